@@ -93,6 +93,8 @@ def _node(node: Daemon) -> Settings:
         "yarn.nodemanager.resource.memory-mb": NODE_MEMORY_MIB,
         "yarn.nodemanager.resource.cpu-vcores": NODE_CORES,
         "yarn.nodemanager.pmem-check-enabled": True,
+        # At its default this leaves the check to cgroups, even when they are not in use.
+        "yarn.nodemanager.resource.memory.enforced": False,
         "yarn.nodemanager.vmem-check-enabled": False,
         "yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage": 100,
         "yarn.nodemanager.env-whitelist": "JAVA_HOME,HADOOP_CONF_DIR,PATH,LANG,TZ",
