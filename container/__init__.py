@@ -1,0 +1,1 @@
+"""What runs in a container: the agent, and the rank processes that it starts."""

@@ -1,8 +1,15 @@
 """Errors, split by who can fix them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 
 class NewtError(Exception):
     """Base of every error that newt-yarn raises on purpose."""
+
+    report: dict[str, Any] | None = None
+    """The job's report, if the job got far enough to have one."""
 
 
 class ProgramError(NewtError):
@@ -26,6 +33,18 @@ class IntegrityError(NewtError):
 
 
 BY_NAME: dict[str, type[NewtError]] = {
-    kind.__name__: kind
-    for kind in (NewtError, ProgramError, InputError, ClusterError, UndecidedError, IntegrityError)
+    kind.__name__: kind for kind in (NewtError, ProgramError, InputError, ClusterError, UndecidedError, IntegrityError)
 }
+
+
+@contextmanager
+def storage_errors() -> Iterator[None]:
+    """Gives a failure of storage to the user as one of the errors above."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except (FileNotFoundError, FileExistsError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
+        raise InputError(str(error)) from None
+    except OSError as error:
+        raise ClusterError(f"storage failed: {error}") from None

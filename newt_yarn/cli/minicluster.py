@@ -16,12 +16,8 @@ def minicluster() -> None:
 
 @minicluster.command()
 @_directory
-@click.option(
-    "--clouds", type=click.IntRange(min=1), default=1, show_default=True, help="Separate Hadoop clusters."
-)
-@click.option(
-    "--nodes", type=click.IntRange(min=1), default=2, show_default=True, help="NodeManagers in each cloud."
-)
+@click.option("--clouds", type=click.IntRange(min=1), default=1, show_default=True, help="Separate Hadoop clusters.")
+@click.option("--nodes", type=click.IntRange(min=1), default=2, show_default=True, help="NodeManagers in each cloud.")
 def up(directory: Path, clouds: int, nodes: int) -> None:
     """Start a mini-cluster in DIR, and leave it running.
 

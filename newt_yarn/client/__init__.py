@@ -1,0 +1,1 @@
+"""The client: it submits jobs, follows them and reads their results."""

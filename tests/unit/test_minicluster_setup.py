@@ -146,9 +146,7 @@ def test_a_reused_pid_is_not_taken_for_a_daemon(tmp_path: Path) -> None:
     cluster.save()
     namenode = cluster.clouds[0].namenode
     namenode.home.mkdir(parents=True)
-    with subprocess.Popen(
-        [sys.executable, "-c", "import sys; sys.stdin.read()"], stdin=subprocess.PIPE
-    ) as other:
+    with subprocess.Popen([sys.executable, "-c", "import sys; sys.stdin.read()"], stdin=subprocess.PIPE) as other:
         namenode.pid_file.write_text(str(other.pid))
         assert minicluster.daemons(tmp_path) == {}
         minicluster.down(tmp_path)

@@ -77,9 +77,7 @@ def wait_for(condition: Callable[[], object]) -> None:
 
 def processes_in(root: Path) -> list[psutil.Process]:
     """Found by working directory, so as not to rely on how `down` finds them."""
-    return [
-        each for each in psutil.process_iter(["cwd"]) if Path(each.info["cwd"] or "/").is_relative_to(root)
-    ]
+    return [each for each in psutil.process_iter(["cwd"]) if Path(each.info["cwd"] or "/").is_relative_to(root)]
 
 
 def listening_hosts(processes: Iterable[psutil.Process]) -> list[str]:
@@ -139,9 +137,7 @@ def test_skein_runs_two_containers_on_loopback(cluster: Path, client: skein.Clie
     assert listening_hosts(containers) == ["127.0.0.1", "127.0.0.1"]  # The master's gRPC and web servers.
     assert application in shell(cluster, "yarn application -list")
     client.connect(application).shutdown()
-    wait_for(
-        lambda: "hello from sleeper_1" in shell(cluster, f"yarn logs -applicationId {application} || true")
-    )
+    wait_for(lambda: "hello from sleeper_1" in shell(cluster, f"yarn logs -applicationId {application} || true"))
 
 
 def test_a_container_over_its_memory_is_killed(cluster: Path, client: skein.Client) -> None:
@@ -164,9 +160,7 @@ def test_a_killed_daemon_can_be_started_again(cluster: Path) -> None:
     assert len(listening_hosts([started])) == 3
 
 
-def test_down_ends_orphans_and_up_keeps_data_and_ports(
-    cluster: Path, client: skein.Client, tmp_path: Path
-) -> None:
+def test_down_ends_orphans_and_up_keeps_data_and_ports(cluster: Path, client: skein.Client, tmp_path: Path) -> None:
     shell(cluster, "echo kept | hdfs dfs -put - note")
     start_two_containers(client, tmp_path)
     for name in ("cloud0/nodemanager0", "cloud0/nodemanager1"):
@@ -183,10 +177,7 @@ def test_down_ends_orphans_and_up_keeps_data_and_ports(
         minicluster.up(cluster)
     moved = [key for key, port in Cluster.load(cluster).record.ports.items() if port != ports[key]]
     assert moved == ["cloud0/datanode/data"]
-    assert (
-        shell(cluster, f"hdfs dfs -cat hdfs://localhost:{ports['cloud0/namenode/rpc']}{HDFS_HOME}/note")
-        == "kept\n"
-    )
+    assert shell(cluster, f"hdfs dfs -cat hdfs://localhost:{ports['cloud0/namenode/rpc']}{HDFS_HOME}/note") == "kept\n"
 
 
 def test_two_clouds_run_from_an_installed_hadoop(
@@ -202,9 +193,7 @@ def test_two_clouds_run_from_an_installed_hadoop(
         "": "common/lib",
     }
     for jar in find_jars(find_java_home()).root.rglob("*.jar"):
-        folder = next(
-            home / "share/hadoop" / to for start, to in folders.items() if jar.name.startswith(start)
-        )
+        folder = next(home / "share/hadoop" / to for start, to in folders.items() if jar.name.startswith(start))
         folder.mkdir(parents=True, exist_ok=True)
         (folder / jar.name).symlink_to(jar)
     monkeypatch.setenv("HADOOP_HOME", str(home))

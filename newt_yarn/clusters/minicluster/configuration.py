@@ -112,9 +112,7 @@ def _write_xml(path: Path, settings: Settings) -> None:
     for name, value in settings.items():
         entry = ElementTree.SubElement(root, "property")
         ElementTree.SubElement(entry, "name").text = name
-        ElementTree.SubElement(entry, "value").text = (
-            str(value).lower() if type(value) is bool else str(value)
-        )
+        ElementTree.SubElement(entry, "value").text = str(value).lower() if type(value) is bool else str(value)
     ElementTree.indent(root)
     path.parent.mkdir(parents=True, exist_ok=True)
     ElementTree.ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)

@@ -118,9 +118,7 @@ def _members(root: Path) -> set[psutil.Process]:
 def _has_ended(process: psutil.Process) -> bool:
     try:
         # A JVM shows as a zombie while its other threads still hold its ports and locks.
-        return not process.is_running() or (
-            process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
-        )
+        return not process.is_running() or (process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1)
     except psutil.NoSuchProcess:
         return True
 

@@ -36,12 +36,10 @@ def write_scripts(cluster: Cluster) -> None:
             (cloud.bin / name).chmod(0o755)
     first = cluster.clouds[0]
     (cluster.root / "env.sh").write_text(
-        f"export HADOOP_CONF_DIR={shlex.quote(str(first.conf))}\n"
-        f'export PATH={shlex.quote(str(first.bin))}:"$PATH"\n'
+        f'export HADOOP_CONF_DIR={shlex.quote(str(first.conf))}\nexport PATH={shlex.quote(str(first.bin))}:"$PATH"\n'
     )
     entries = [
-        {"name": cloud.name, "hadoop_conf": str(cloud.conf), "environment": sys.executable}
-        for cloud in cluster.clouds
+        {"name": cloud.name, "hadoop_conf": str(cloud.conf), "environment": sys.executable} for cloud in cluster.clouds
     ]
     (cluster.root / "clusters.yaml").write_text(yaml.safe_dump({"clusters": entries}, sort_keys=False))
 

@@ -1,0 +1,98 @@
+"""Containers from YARN, through the Skein application master that started this process.
+
+Skein's calls have no deadline, so they all run on a thread of their own.
+"""
+
+import os
+import queue
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from newt_yarn.clusters.skein_support import SERVICE, skein, without_proxies
+
+from .allocators import Post
+from .events import ContainerGranted, ContainerLost
+
+_POLL_S = 1.0
+_ALL_STATES = ("WAITING", "REQUESTED", "RUNNING", "SUCCEEDED", "FAILED", "KILLED")
+_ACTIVE_STATES = _ALL_STATES[:3]
+
+
+class YarnAllocator:
+    def __init__(self, post: Post, restarted: bool) -> None:
+        """The spec's own containers are used first. After a restart, those that run belong to the master before."""
+        with without_proxies():
+            self._application = skein.ApplicationClient.from_current()
+        self._post = post
+        self._names: dict[str, str] = {}
+        self._ids: dict[str, str] = {}
+        self._unclaimed: list[str] = []
+        for found in self._application.get_containers([SERVICE], _ACTIVE_STATES):
+            if restarted and found.state == "RUNNING":
+                self._application.kill_container(found.id)
+            else:
+                self._unclaimed.append(found.id)
+        self._work: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._polled_at = 0.0
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def request(self, container: str) -> None:
+        def add() -> None:
+            found = self._unclaimed.pop(0) if self._unclaimed else self._application.add_container(SERVICE).id
+            self._names[found], self._ids[container] = container, found
+
+        self._work.put(add)
+
+    def kill(self, container: str) -> None:
+        def kill() -> None:
+            self._look()  # afterwards Skein would say "killed", and the real cause would be lost
+            if found := self._ids.pop(container, None):
+                del self._names[found]
+                self._application.kill_container(found)
+
+        self._work.put(kill)
+
+    def identify(self, own_name: str) -> str | None:
+        return self._names.get(own_name)
+
+    def poll(self) -> None:
+        if time.monotonic() - self._polled_at > _POLL_S and self._work.empty():
+            self._polled_at = time.monotonic()
+            self._work.put(self._look)
+
+    def close(self, failure: str | None) -> None:
+        if failure:  # success is told by the exit status
+            with suppress(skein.SkeinError):
+                self._application.shutdown("FAILED", failure[-2000:])
+
+    def _look(self) -> None:
+        for found in self._application.get_containers([SERVICE], _ALL_STATES[2:]):
+            if (container := self._names.get(found.id)) is None:
+                continue
+            if found.state == "RUNNING":
+                self._post(ContainerGranted(container))
+                continue
+            del self._names[found.id], self._ids[container]
+            self._post(explain_exit(container, found.exit_message))
+
+    def _serve(self) -> None:
+        while True:
+            try:
+                self._work.get()()
+            except skein.SkeinError as error:
+                print(f"the Skein application master is gone: {error}", file=sys.stderr, flush=True)
+                os._exit(1)
+
+
+def explain_exit(container: str, message: str) -> ContainerLost:
+    """Skein passes on YARN's diagnostics, but not the exit code."""
+    lowered = message.lower()
+    return ContainerLost(
+        container,
+        " ".join(message.partition("Dump of the process-tree")[0].split())[:1500] or "it exited",
+        preempted="preempt" in lowered,
+        out_of_memory="memory limit" in lowered or "'physical' memory" in lowered,
+    )

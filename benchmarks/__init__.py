@@ -1,0 +1,1 @@
+"""Benchmarks. Each module measures newt-yarn beside its peers in one run: python -m benchmarks.NAME"""

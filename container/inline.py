@@ -1,0 +1,81 @@
+"""Runs all ranks of a program in the calling thread, in turn, so that a debugger can follow them."""
+
+import socket
+from collections.abc import Sequence
+from typing import Any
+
+from newt_yarn import running
+from newt_yarn.bsp.comm import Comm
+from newt_yarn.errors import InputError, ProgramError
+from newt_yarn.options import Options
+from newt_yarn.protocol.control_pb2 import Shard
+from newt_yarn.shipping import snapshot
+from newt_yarn.shipping.codec import Codec
+from newt_yarn.storage import locate
+
+from . import blame
+from .barrier import Barrier
+from .checkpoints import outcome_shard
+from .machine import Machine, StepRaised
+from .supersteps import UNFINISHED
+from .transports.memory import MemoryTransport, new_links
+
+
+def run(state: Sequence[Any], codec: Codec, options: Options) -> tuple[list[Any], list[bytes], list[Shard], int]:
+    """The ranks' values, the pickles of their records, their shards, and the number of supersteps."""
+    ranks, links, host = range(options.ranks), new_links(), socket.gethostname()
+    transports = [MemoryTransport(rank, links) for rank in ranks]
+    contexts = [running.Context(rank=rank, attempt=0, host=host, locate=locate) for rank in ranks]
+    machines = []
+    for rank in ranks:
+        program = snapshot.restore([bytearray(part) for part in state], codec)
+        machines.append(Machine(program, Comm(rank, options.ranks, options.seed, codec), codec))
+        machines[-1].examine()
+    barriers = [Barrier(machine.comm, transport) for machine, transport in zip(machines, transports, strict=True)]
+    while True:
+        labels = [machine.label for machine in machines]
+        for machine, context, label in zip(machines, contexts, labels, strict=True):
+            if label:
+                _compute(machine, context, label)
+        cross_all(barriers, transports, labels, [machine.label is None for machine in machines])
+        if not barriers[0].flags & UNFINISHED:
+            break
+    values = [snapshot.restore([bytearray(p) for p in m.snapshot_state().parts], codec) for m in machines]
+    emitted = sorted((record for machine in machines for record in machine.comm._emitted), key=lambda r: r[0])
+    shards = [outcome_shard(machine, context.counters) for machine, context in zip(machines, contexts, strict=True)]
+    return values, [data for _, data in emitted], shards, machines[0].comm.superstep
+
+
+def cross_all(
+    barriers: Sequence[Barrier],
+    transports: Sequence[MemoryTransport],
+    labels: Sequence[str | None],
+    finished: Sequence[bool],
+) -> None:
+    """Advances each rank through its barrier for as long as what it waits for has arrived."""
+    crossings = {
+        rank: barrier.cross(0 if finished[rank] else UNFINISHED, labels[rank], finished[rank])
+        for rank, barrier in enumerate(barriers)
+    }
+    awaited: dict[int, int | None] = {}
+    while crossings:
+        for rank, crossing in list(crossings.items()):
+            while (peer := awaited.get(rank)) is None or transports[rank].has_arrived(peer):
+                awaited[rank] = next(crossing, None)
+                if awaited[rank] is None:
+                    del crossings[rank]
+                    break
+
+
+def _compute(machine: Machine, context: running.Context, label: str) -> None:
+    running.current = context
+    try:
+        machine.compute(label)
+    except StepRaised as wrapper:
+        error = wrapper.__cause__
+        assert error is not None
+        if isinstance(error, InputError | KeyboardInterrupt) or type(error).__name__ == "BdbQuit":
+            raise error from None
+        raise ProgramError(blame.raised(error, str(wrapper), {}).message) from error
+    finally:
+        running.current = None

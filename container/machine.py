@@ -1,0 +1,118 @@
+"""The abstract machine of one rank: a state, a label-to-function map and the next label."""
+
+import random
+from types import MethodType
+from typing import Any
+
+import numpy as np
+
+from newt_yarn.bsp.comm import Comm
+from newt_yarn.bsp.program import FIRST_LABEL, Done, Program, steps_of
+from newt_yarn.errors import ProgramError
+from newt_yarn.shipping import snapshot
+from newt_yarn.shipping.codec import Codec
+
+
+class StepRaised(Exception):
+    """User code raised. The original is the cause."""
+
+
+class Machine:
+    def __init__(self, program: Program, comm: Comm, codec: Codec) -> None:
+        self.program = program
+        self.comm = comm
+        self.label: str | None = FIRST_LABEL
+        self.outcome = Done(None, None)
+        self.constants: list[tuple[str, ...]] = []
+        """The names of the constants, grouped by the step that set them."""
+        self._codec = codec
+        self._steps = steps_of(type(program))
+        self._labels = {function: label for label, function in self._steps.items()}
+        self._examined: set[tuple[str, int]] = set()
+
+    def where(self, label: str | None) -> str:
+        at = f" at label {label!r}" if label else ""
+        return f"rank {self.comm.rank}{at} in superstep {self.comm.superstep}"
+
+    def compute(self, label: str) -> None:
+        """Runs one step, and takes the next label from it."""
+        program = self.program
+        try:
+            following = self._steps[label](program, self.comm)
+        except BaseException as error:
+            raise StepRaised(self.where(label)) from error
+        if type(following) is MethodType and following.__func__ in self._labels:
+            self.label = self._labels[following.__func__]
+        elif type(following) is Done:
+            self.label, self.outcome = None, following
+            return
+        elif isinstance(following, str) and following in self._steps:
+            self.label = following
+        else:
+            raise ProgramError(f"{self.where(label)} {self._explain(following)}")
+        if (label, len(program.__dict__)) not in self._examined:
+            self._examined.add((label, len(program.__dict__)))
+            self.examine()
+
+    def examine(self) -> None:
+        """Makes new constants read-only, and finds state that cannot be checkpointed before that matters."""
+        attributes = vars(self.program)
+        known = {name for group in self.constants for name in group}
+        if fresh := tuple(sorted((self.program._newt_constants & attributes.keys()) - known)):
+            self.constants.append(fresh)
+            for array in self.snapshot_constants(fresh).arrays:
+                array.flags.writeable = snapshot.root_of(array).flags.writeable = False
+        self._snapshot_program(None)
+
+    def snapshot_constants(self, names: tuple[str, ...]) -> snapshot.Snapshot:
+        attributes = vars(self.program)
+        return self._take({name: attributes[name] for name in names if name in attributes})
+
+    def snapshot_state(self) -> snapshot.Snapshot:
+        """Everything but the constants that a restore needs; or the value, if the rank has finished."""
+        if self.label is None:
+            try:
+                return snapshot.take(self.outcome.value, self._codec)
+            except Exception as error:
+                raise ProgramError(
+                    f"rank {self.comm.rank} gave done() a value that cannot be pickled: {error}"
+                ) from None
+        comm = self.comm
+        generators = (random.getstate(), np.random.get_state(legacy=False))
+        return self._snapshot_program((self.label, comm.rng, comm._inbox, comm._reduced, generators))
+
+    @classmethod
+    def restore(cls, state: list[Any], constants: list[list[Any]], comm: Comm, codec: Codec) -> "Machine":
+        groups: list[dict[str, Any]] = [snapshot.restore(parts, codec) for parts in constants]
+        merged = {name: value for group in groups for name, value in group.items()}
+        program, (label, comm.rng, comm._inbox, comm._reduced, generators) = snapshot.restore(state, codec, merged)
+        random.setstate(generators[0])
+        np.random.set_state(generators[1])
+        machine = cls(program, comm, codec)
+        if label not in machine._steps:
+            raise ProgramError(f"the checkpoint is at label {label!r}, which {type(program).__name__} does not have")
+        machine.label, machine.constants = label, [tuple(group) for group in groups]
+        return machine
+
+    def _snapshot_program(self, rest: object) -> snapshot.Snapshot:
+        attributes = vars(self.program)
+        held = {name: attributes[name] for group in self.constants for name in group if name in attributes}
+        attributes.update({name: snapshot.Outside(name) for name in held})
+        try:
+            return self._take((self.program, rest), attributes)
+        finally:
+            attributes.update(held)
+
+    def _take(self, value: Any, attributes: dict[str, Any] | None = None) -> snapshot.Snapshot:
+        owner = type(self.program).__name__
+        try:
+            return snapshot.take_naming(owner, attributes or value, value, self._codec)
+        except ProgramError as error:
+            raise ProgramError(f"rank {self.comm.rank} in superstep {self.comm.superstep}: {error}") from None
+
+    def _explain(self, returned: object) -> str:
+        if returned is None:
+            return "returned None; return the next step, or newt.done()"
+        name = getattr(returned, "__name__", returned)
+        shown = repr(name) if isinstance(name, str) else f"a {type(returned).__name__}"
+        return f"returned {shown}, an unknown label; the methods marked @newt.step are {', '.join(self._steps)}"

@@ -1,0 +1,121 @@
+"""What any process that an agent starts has in common: its pipe, its job and the user's code."""
+
+import faulthandler
+import io
+import os
+import signal
+import socket
+import sys
+import tempfile
+import threading
+from pathlib import Path
+from typing import NoReturn
+
+from newt_yarn import processes, running
+from newt_yarn.errors import IntegrityError, NewtError
+from newt_yarn.protocol import tls
+from newt_yarn.protocol.control_pb2 import Blob, Command, Failed, Report
+from newt_yarn.shipping import code, snapshot
+from newt_yarn.storage import blobs, inputs
+from newt_yarn.storage.jobdir import Generation, open_launch
+
+from . import blame, board
+from .pipe import AgentPipe
+
+
+class Process:
+    def __init__(self) -> None:
+        processes.die_with_parent()
+        running.in_container = True
+        self._launch_file, scratch, pipe, shared = sys.argv[1:]
+        del sys.argv[1:]
+        self.scratch = Path(scratch)
+        self.pipe = AgentPipe(int(pipe))
+        self.board = board.attach(int(shared))
+        self.origins: dict[str, str] = {}
+        faulthandler.enable()
+        faulthandler.register(signal.SIGUSR1, all_threads=False)
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(line_buffering=True, encoding="utf-8", errors="backslashreplace")
+
+    def load(self) -> None:
+        """Reads the job, and imports the user's code."""
+        self.launch, self.job_dir = open_launch(self._launch_file)
+        self.job = self.job_dir.job()
+        cluster = self.launch.cluster
+        self.credentials = tls.Credentials(self.job_dir.credentials_file.read())
+        self.ip = tls.own_address(os.environ["NM_HOST"] if cluster else None)
+        self.ports = cluster.ports if cluster else None
+        packed = self.job_dir.read_code(self.launch.code)
+        os.chdir(self._working_folder())
+        if self.job.options.files:
+            sys.path.append(os.getcwd())
+        try:
+            self.code = code.load(packed, self.scratch / "code")
+        except Exception as error:
+            self.fail(blame.raised(error, "loading the job's code", {}))
+        self.origins = self.code.origins
+        for (module, name), found in self.code.codec.definitions.items():
+            if module == "__main__" and "." not in name:  # lets plain pickle find them
+                vars(sys.modules["__main__"]).setdefault(name, found)
+
+    def initial_state(self) -> object:
+        parts = blobs.read(self.job_dir.state_file, Blob(length=self.job.state.length, digest=self.job.state.digest))
+        return snapshot.restore(parts, self.code.codec)
+
+    def context(self, rank: int, attempt: int) -> running.Context:
+        locate = inputs.locator(self.job.inputs, self.job_dir.root)
+        running.current = running.Context(rank=rank, attempt=attempt, host=socket.gethostname(), locate=locate)
+        return running.current
+
+    def generation(self, epoch: str) -> Generation:
+        return Generation(self.job_dir.root, int(epoch.partition(".")[0]))
+
+    def hear(self) -> Command:
+        command = self.pipe.hear()
+        if command is None:
+            os._exit(1)
+        return command
+
+    def tell(self, report: Report) -> None:
+        """Reports, after all that user code has printed."""
+        for stream in (sys.__stdout__, sys.__stderr__):
+            if stream and not stream.closed:
+                stream.flush()
+        self.pipe.tell(report)
+
+    def crash(self, error: BaseException) -> NoReturn:
+        """Reports an exception that did not come from a step."""
+        if isinstance(error, OSError):
+            self.fail(Failed(cause=Failed.STORAGE, message=blame.clipped(str(error))))
+        if isinstance(error, IntegrityError):
+            self.fail(Failed(cause=Failed.BAD_JOB, message=blame.clipped(str(error))))
+        where = "a container" if isinstance(error, NewtError) else "newt-yarn, outside any step"
+        self.fail(blame.raised(error, where, self.origins))
+
+    def fail(self, failure: Failed) -> NoReturn:
+        self.tell(Report(failed=failure))
+        self.wait_to_be_ended()
+
+    @staticmethod
+    def wait_to_be_ended() -> NoReturn:
+        """If it exited, its peers might report broken links before the cause had reached the master."""
+        while True:
+            threading.Event().wait()
+
+    def _working_folder(self) -> str:
+        """Holds the job's `files`. Without any, a local job runs where it was started."""
+        stored = self.job_dir / "files"
+        if self.launch.cluster is None:
+            return stored.path if self.job.options.files or not os.path.isdir(self.job.cwd) else self.job.cwd
+        folder = self.scratch / "work"
+        if not folder.exists():
+            draft = Path(tempfile.mkdtemp(dir=self.scratch))
+            for inner in self.job.files:
+                (draft / inner).parent.mkdir(parents=True, exist_ok=True)
+                with open(draft / inner, "wb") as file:
+                    file.writelines((stored / inner).chunks())
+                (draft / inner).chmod(0o700)
+            draft.rename(folder)
+        return str(folder)

@@ -1,0 +1,108 @@
+"""A rank's process. It loads all that it can while it is a warm spare, then runs one rank for one epoch."""
+
+import json
+import os
+import threading
+import time
+from typing import NoReturn
+
+from newt_yarn import report, running
+from newt_yarn.bsp.comm import Comm
+from newt_yarn.bsp.program import Program, done
+from newt_yarn.errors import IntegrityError
+from newt_yarn.protocol.control_pb2 import Empty, Failed, Prepared, Progressed, Report, Start
+from newt_yarn.shipping import snapshot
+from newt_yarn.storage.jobdir import Generation
+
+from . import blame, supersteps
+from .barrier import Barrier
+from .checkpoints import Checkpointer, ShardCache, read_shard
+from .machine import Machine, StepRaised
+from .process import Process
+from .transports import LinkBroken, open_transport
+
+_PROGRESS_S = 0.25
+_FINAL_RETRY_S = 2.0
+
+
+def run(process: Process) -> NoReturn:
+    process.load()
+    options = process.job.options
+    transport = open_transport(process)
+    process.tell(Report(prepared=Prepared(address=transport.address, pid=os.getpid(), machine=transport.machine)))
+
+    command = process.hear()
+    start, generation = command.start, process.generation(command.epoch)
+    transport.start(command.epoch, start)
+    context = process.context(start.rank, start.attempt)
+    context.counters = json.loads(start.shard.counters or "{}")
+    cache = ShardCache(process.scratch / "shards") if process.launch.cluster else None
+    machine = _machine(process, start, generation, cache)
+    checkpointer = Checkpointer(generation, command.epoch, start.shard, cache, process.tell, process.crash)
+    threading.Thread(target=_pass_on_verdicts, args=(process, checkpointer), daemon=True).start()
+    threading.Thread(target=_report_figures, args=(process, context), daemon=True).start()
+    process.board[0] = 2 * start.superstep
+    process.tell(Report(resumed=Empty()))
+
+    barrier = Barrier(machine.comm, transport)
+    supersteps.run(machine, barrier, checkpointer, options.checkpoint_every, context.counters, process.board)
+    while True:  # until the master has committed the result and ends the job
+        checkpointer.cut(machine, context.counters)
+        checkpointer.idle.wait()
+        if checkpointer.last_was_committed:
+            process.wait_to_be_ended()
+        time.sleep(_FINAL_RETRY_S)
+
+
+def _machine(process: Process, start: Start, generation: Generation, cache: ShardCache | None) -> Machine:
+    """The rank at the beginning, or as the checkpoint left it."""
+    options, codec = process.job.options, process.code.codec
+    comm = Comm(start.rank, options.ranks, options.seed, codec)
+    comm.superstep = start.superstep
+    if not start.HasField("shard"):
+        program = process.initial_state()
+        assert isinstance(program, Program)
+        machine = Machine(program, comm, codec)
+        machine.examine()
+        return machine
+    try:
+        state, constants = read_shard(generation, start.shard, cache)
+    except (IntegrityError, OSError) as error:
+        cause = Failed.BAD_SHARD if isinstance(error, IntegrityError) else Failed.UNREAD_SHARD
+        process.fail(Failed(cause=cause, message=blame.clipped(str(error))))
+    if not start.shard.finished:
+        return Machine.restore(state, constants, comm, codec)
+    machine = Machine(object.__new__(process.code.kind), comm, codec)
+    summary = json.loads(start.shard.summary or "null")
+    machine.label, machine.outcome = None, done(snapshot.restore(state, codec), summary=summary)
+    return machine
+
+
+def _pass_on_verdicts(process: Process, checkpointer: Checkpointer) -> None:
+    while True:
+        checkpointer.verdicts.put(process.hear().settle.committed)
+
+
+def _report_figures(process: Process, context: running.Context) -> None:
+    reported = None
+    while True:
+        time.sleep(_PROGRESS_S)
+        if (figures := context.figures) and figures is not reported:
+            process.pipe.tell(Report(progressed=Progressed(figures=report.to_json(figures, 100))))
+            reported = figures
+
+
+def main() -> None:
+    process = Process()
+    try:
+        run(process)
+    except StepRaised as wrapper:
+        process.fail(blame.raised(wrapper.__cause__ or wrapper, str(wrapper), process.origins))
+    except LinkBroken as error:
+        process.fail(Failed(cause=Failed.LINK_BROKE, message=str(error)))
+    except BaseException as error:
+        process.crash(error)
+
+
+if __name__ == "__main__":
+    main()

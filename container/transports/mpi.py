@@ -1,0 +1,114 @@
+"""Links over MPI, through mpi4py. The world is wired up by the agents, which speak PMI to their ranks."""
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import mpi4py
+import psutil
+
+from newt_yarn.protocol.control_pb2 import Start
+
+from . import SMALL_BYTES, LinkBroken
+
+_CHUNK_BYTES = 1 << 30  # counts are C ints before MPI 4
+
+
+class MpiTransport:
+    address = ""
+
+    def __init__(self, ip: str, ports: str | None) -> None:
+        interfaces = [name for name, found in psutil.net_if_addrs().items() for one in found if one.address == ip]
+        interface = "lo" if ip.startswith("127.") else next(iter(interfaces), None)
+        settings = {}
+        if interface:  # MPI's own sockets stay where ours are: on loopback, in a local job
+            settings = dict.fromkeys(("UCX_NET_DEVICES", "FI_TCP_IFACE", "FI_SOCKETS_IFACE"), interface)
+        if ports:
+            low, high = ports.split("-")
+            settings |= {"UCX_TCP_PORT_RANGE": ports, "FI_TCP_PORT_LOW_RANGE": low, "FI_TCP_PORT_HIGH_RANGE": high}
+        settings |= {
+            # Waits spin at first, then sleep, so that they do not starve an oversubscribed node.
+            "MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1",
+            "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1",
+            "UCX_HANDLE_ERRORS": "none",
+            "UCX_DEBUG_SIGNO": "0",
+        }
+        for name, value in settings.items():
+            os.environ.setdefault(name, value)
+        mpi4py.rc.initialize = mpi4py.rc.finalize = False
+        from mpi4py import MPI
+
+        self._mpi = MPI
+        self.machine = _machine()
+        self._requests: list[Any] = []
+        self._inlet = bytearray(SMALL_BYTES)
+
+    def start(self, epoch: str, start: Start) -> None:
+        os.environ.update(PMI_RANK=str(start.rank), PMI_SIZE=str(len(start.machines)))
+        self._mpi.Init_thread(self._mpi.THREAD_FUNNELED)
+        for name in ("PMI_FD", "PMI_RANK", "PMI_SIZE"):
+            del os.environ[name]
+        world = self._mpi.COMM_WORLD
+        if world.size != len(start.machines):
+            raise RuntimeError(f"{self._mpi.get_vendor()[0]} does not speak PMI; install the mpich package")
+        world.Set_errhandler(self._mpi.ERRORS_RETURN)
+        self._world = world.Dup()
+        self._isend, self._recv = self._world.Isend, self._world.Recv
+        self._world.Barrier()
+        # Every rank has mapped MPICH's shared memory by now. Left in place, a killed world's would stay for ever.
+        for mapping in psutil.Process().memory_maps():
+            if mapping.path.startswith("/dev/shm/mpich_"):
+                with suppress(OSError):
+                    os.unlink(mapping.path)
+
+    def introduce(self, peer: int, address: str) -> None:
+        pass
+
+    def send(self, peer: int, data: Any) -> None:
+        try:
+            self._requests.append(self._isend(data, peer))
+        except self._mpi.Exception as error:
+            raise _broken(error) from None
+
+    def send_bulk(self, peer: int, data: Any) -> None:
+        view = memoryview(data)
+        for start in range(0, len(view), _CHUNK_BYTES):
+            self.send(peer, view[start : start + _CHUNK_BYTES])
+
+    def receive(self, peer: int) -> bytearray:
+        try:
+            self._recv(self._inlet, peer)
+        except self._mpi.Exception as error:
+            raise _broken(error) from None
+        return self._inlet
+
+    def receive_bulk(self, peer: int, into: memoryview) -> None:
+        try:
+            for start in range(0, len(into), _CHUNK_BYTES):
+                self._recv(into[start : start + _CHUNK_BYTES], peer)
+        except self._mpi.Exception as error:
+            raise _broken(error) from None
+
+    def flush(self) -> None:
+        requests = self._requests
+        try:
+            while requests:
+                requests.pop().Wait()
+        except self._mpi.Exception as error:
+            raise _broken(error) from None
+
+
+def _broken(error: Exception) -> LinkBroken:
+    return LinkBroken(f"MPI failed: {str(error).strip().splitlines()[-1]}")
+
+
+def _machine() -> str:
+    """Equal for processes that see the same shared memory, process ids and network; not so across Docker containers."""
+    try:
+        namespaces = [os.readlink(f"/proc/self/ns/{kind}") for kind in ("ipc", "pid", "net")]
+        identity = (Path("/proc/sys/kernel/random/boot_id").read_text(), os.stat("/dev/shm").st_dev, namespaces)
+    except OSError:
+        return os.uname().nodename
+    return hashlib.sha256(repr(identity).encode()).hexdigest()[:16]

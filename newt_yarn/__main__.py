@@ -1,0 +1,3 @@
+from newt_yarn.cli import main
+
+main()

@@ -1,0 +1,5 @@
+"""The built-in BSP programs."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

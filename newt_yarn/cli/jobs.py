@@ -1,0 +1,117 @@
+"""What the commands that run a job share: their flags, and how they end."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+import click
+
+from newt_yarn.errors import NewtError, ProgramError
+
+if TYPE_CHECKING:
+    from newt_yarn.bsp.program import Program
+    from newt_yarn.client.handle import Handle
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print one JSON report on standard output.")
+on_flag = click.option("--on", metavar="yarn|FILE", help="'yarn', or a YAML file of clusters. Default: this machine.")
+
+_COMMON = (
+    on_flag,
+    click.option("--job-dir", metavar="DIR", help="Where checkpoints and results go. Default: under .newt/jobs."),
+    click.option("--name", help="The job's name in YARN and in its default directory."),
+    click.option("--queue", help="The YARN queue."),
+    click.option("--memory", metavar="SIZE", help="For each container. Default: 2 GiB."),
+    click.option("--cores", type=int, help="For each container. Default: 1."),
+    click.option("--environment", metavar="PATH", help="A Python on the nodes, or an archive with bin/python."),
+    click.option("--files", multiple=True, metavar="PATH", help="A file or folder to ship beside the code."),
+    click.option("--spares", type=int, help="Containers kept warm to replace lost ones. Default: 1."),
+    click.option("--allocation-timeout", type=float, metavar="SECONDS", help="How long to wait for containers."),
+    click.option("--inline", is_flag=True, help="Run everything in this process, for a debugger."),
+    click.option("--detach", is_flag=True, help="Print the job directory and leave the job running."),
+    json_flag,
+)
+_BSP = (
+    click.option("--ranks", "-n", type=int, help="How many. Default: 2."),
+    click.option("--transport", type=click.Choice(["grpc", "mpi"]), help="Between ranks. Default: grpc."),
+    click.option("--checkpoint-every", type=int, metavar="SUPERSTEPS", help="Default: about every 30 s."),
+    click.option("--step-timeout", type=float, metavar="SECONDS", help="Give up on a step that takes longer."),
+    click.option("--seed", type=int, help="For comm.rng. Default: 0."),
+)
+
+
+def bsp_flags(command: _Command) -> _Command:
+    """Adds the flags of a BSP job. Pass them on to `run_job`."""
+    for flag in reversed((*_BSP, *_COMMON)):
+        command = flag(command)
+    return command
+
+
+def run_job(
+    make: Callable[[], "tuple[Program, dict[str, Any]]"],
+    flags: dict[str, Any],
+    show: Callable[[Any], str] | None = None,
+) -> None:
+    """Runs what `make` gives: a program, and options that it needs. `show` words the report's result."""
+    from newt_yarn.client import api
+
+    as_json, detach = flags.pop("as_json"), flags.pop("detach")
+    with ending(as_json):
+        program, needed = make()
+        options = flags | needed
+        handle = None if options["inline"] else api.submit(program, **options)
+        if handle is None:
+            finished = api.run(program, **options).report
+    if handle is None:
+        print_result(finished, as_json, show)
+    elif detach:
+        click.echo(json.dumps(handle.status()) if as_json else handle.job_dir)
+    else:
+        follow(handle, as_json, show)
+
+
+def follow(handle: "Handle", as_json: bool, show: Callable[[Any], str] | None = None) -> None:
+    from newt_yarn.client.terminal import Terminal
+
+    with ending(as_json):
+        finished = handle.wait(Terminal(keep_stdout_free=as_json)).report
+    print_result(finished, as_json, show)
+
+
+def print_result(finished: dict[str, Any], as_json: bool, show: Callable[[Any], str] | None) -> None:
+    from newt_yarn.client.terminal import progress_line
+
+    if as_json:
+        click.echo(json.dumps(finished))
+        return
+    click.echo(f"[newt] finished in {finished['seconds']['total']:.1f} s: {progress_line(finished)}", err=True)
+    click.echo(show(finished["result"]) if show else json.dumps(finished["result"]))
+    for name, count in finished["counters"].items():
+        click.echo(f"[newt] {name}: {count:,}", err=True)
+
+
+@contextmanager
+def ending(as_json: bool) -> Iterator[None]:
+    """Ends the command on an error of ours. With `--json`, what user code prints stays off standard output."""
+    stdout = sys.stdout
+    try:
+        try:
+            sys.stdout = sys.stderr if as_json else stdout
+            yield
+        finally:
+            sys.stdout = stdout
+    except NewtError as error:
+        fail(error, as_json)
+
+
+def fail(error: NewtError, as_json: bool) -> NoReturn:
+    from newt_yarn import report
+
+    has_traceback = isinstance(error, ProgramError) and "Traceback (most recent call last)" in str(error)
+    click.echo(str(error) if has_traceback else f"{type(error).__name__}: {error}", err=True)
+    if as_json:
+        click.echo(json.dumps(error.report or report.new("failed", None, error)))
+    sys.exit(1)

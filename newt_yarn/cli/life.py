@@ -1,0 +1,92 @@
+"""The commands for a job that already exists."""
+
+import json
+
+import click
+
+from newt_yarn.cli.jobs import ending, follow, json_flag, on_flag
+
+_job_dir = click.argument("job_dir")
+
+
+@click.command()
+@_job_dir
+@on_flag
+@json_flag
+def status(job_dir: str, on: str | None, as_json: bool) -> None:
+    """Show where a job stands."""
+    from newt_yarn.client import api
+    from newt_yarn.client.terminal import progress_line
+
+    with ending(as_json):
+        found = api.attach(job_dir, on=on).status()
+    if as_json:
+        click.echo(json.dumps(found))
+        return
+    click.echo(f"{found['state']}: {progress_line(found)}")
+    for container in found.get("containers", ()):
+        role = "spare" if container["rank"] is None else f"rank {container['rank']}"
+        click.echo(f"  {role}: container {container['name']} on {container['host']}, agent pid {container['pid']}")
+    if found["error"] or found["result"] is not None:
+        click.echo(found["error"] or f"result: {json.dumps(found['result'])}")
+
+
+@click.command()
+@_job_dir
+@click.option("--rank", type=int, help="Only what this rank printed.")
+@click.option("--follow", "-f", "following", is_flag=True, help="Go on until the job ends.")
+@on_flag
+def logs(job_dir: str, rank: int | None, following: bool, on: str | None) -> None:
+    """Show what a job's ranks printed, and what happened to it."""
+    from newt_yarn.client import api
+    from newt_yarn.client.terminal import LogPrinter
+
+    handle, printer = api.attach(job_dir, on=on), LogPrinter(None if rank is None else f"rank {rank}")
+    if following:
+        handle.follow(printer)
+    else:
+        handle.show_stored(printer)
+
+
+@click.command()
+@_job_dir
+@on_flag
+@json_flag
+def attach(job_dir: str, on: str | None, as_json: bool) -> None:
+    """Follow a job to its end, and give its result."""
+    from newt_yarn.client import api
+
+    with ending(as_json):
+        handle = api.attach(job_dir, on=on)
+    follow(handle, as_json)
+
+
+@click.command()
+@_job_dir
+@click.option("--memory", metavar="SIZE", help="For each container, from now on.")
+@click.option("--code", metavar="FILE.py:Class", help="Go on with changed code, from the same checkpoint.")
+@on_flag
+@json_flag
+def resume(job_dir: str, memory: str | None, code: str | None, on: str | None, as_json: bool) -> None:
+    """Go on from a job's last checkpoint."""
+    from newt_yarn.cli.loading import load_class
+    from newt_yarn.client import api
+
+    with ending(as_json):
+        handle = api.resume(job_dir, on=on, memory=memory, code=load_class(code) if code else None)
+    follow(handle, as_json)
+
+
+@click.command()
+@_job_dir
+@on_flag
+def cancel(job_dir: str, on: str | None) -> None:
+    """Stop a job. It can be resumed."""
+    from newt_yarn.client import api
+
+    handle = api.attach(job_dir, on=on)
+    handle.cancel()
+    click.echo(f"the job is {handle.status()['state']}", err=True)
+
+
+COMMANDS = (status, logs, attach, resume, cancel)

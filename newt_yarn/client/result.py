@@ -1,0 +1,73 @@
+"""What a finished job gave. It is read from the job directory when it is asked for."""
+
+import atexit
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from newt_yarn.bsp import manifests, records
+from newt_yarn.errors import IntegrityError, storage_errors
+from newt_yarn.protocol.control_pb2 import Manifest
+from newt_yarn.report import Report
+from newt_yarn.shipping import code, snapshot
+from newt_yarn.storage import blobs
+from newt_yarn.storage.jobdir import JobDir
+
+_known_code: dict[str, code.Code] = {}
+
+
+class Result:
+    def __init__(self, report: Report, values: Callable[[], list[Any]], records: Callable[[], Iterator[Any]]) -> None:
+        self.report = report
+        self._values = values
+        self._records = records
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.report['job_dir'] or 'an inline job'}>"
+
+    @cached_property
+    def values(self) -> list[Any]:
+        """What each rank gave to `newt.done`."""
+        with storage_errors():
+            return self._values()
+
+    def records(self) -> Iterator[Any]:
+        """What the ranks emitted, by superstep, rank and order."""
+        with storage_errors():
+            yield from self._records()
+
+
+def remember(digest: str, submitted: code.Code) -> None:
+    """Results of jobs submitted here are instances of this process's own classes, not of copies."""
+    _known_code[digest] = submitted
+
+
+def code_of(job_dir: JobDir, digest: str) -> code.Code:
+    if digest not in _known_code:
+        folder = tempfile.mkdtemp(prefix="newt-code-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        _known_code[digest] = code.load(job_dir.read_code(digest), Path(folder, "code"))
+    return _known_code[digest]
+
+
+def stored_result(job_dir: JobDir, digest: str, report: Report) -> Result:
+    @cache
+    def final() -> Manifest:
+        readable, damage = job_dir.read(manifests.readable)
+        if not readable or not manifests.is_final(readable[-1]):
+            raise IntegrityError(damage or f"{job_dir} has lost its final manifest")
+        return readable[-1]
+
+    def values() -> list[Any]:
+        with ThreadPoolExecutor(4) as pool:
+            read = pool.map(lambda shard: records.stored(job_dir, shard.state, blobs.read), final().shards)
+            return [snapshot.restore(parts, code_of(job_dir, digest).codec) for parts in read]
+
+    def emitted() -> Iterator[Any]:
+        return map(code_of(job_dir, digest).codec.loads, records.read(job_dir, final().shards))
+
+    return Result(report, values, emitted)

@@ -1,0 +1,121 @@
+"""Puts all that a job needs into its directory."""
+
+import getpass
+import os
+import re
+import secrets
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import xxhash
+
+from newt_yarn.clusters.config import Cluster
+from newt_yarn.errors import InputError
+from newt_yarn.options import Options
+from newt_yarn.protocol import credentials
+from newt_yarn.shipping import code, modules
+from newt_yarn.storage import StoredPath, blobs, documents, inputs, is_url, locate
+from newt_yarn.storage.jobdir import THREAD_VARIABLES, Digested, Job, JobDir, Launch
+
+Upload = Callable[[], None]
+
+_PARALLEL_UPLOADS = 32
+
+
+class Packed(NamedTuple):
+    code: code.Code
+    archive: bytes
+    digest: str
+    installed: dict[str, str]
+    sources: dict[str, str]
+
+
+def pack(surveyed: code.Code, found: code.Survey, earlier: bytes | None = None) -> Packed:
+    archive = code.pack(surveyed, found, earlier)
+    paths = {*map(str, modules.find(found.imported).values()), *found.sources}
+    sources = {path: digest for path in sorted(paths) if path.endswith(".py") and (digest := file_digest(path))}
+    return Packed(surveyed, archive, xxhash.xxh3_128_hexdigest(archive), code.source_digests(surveyed.kind), sources)
+
+
+def file_digest(path: str) -> str | None:
+    return xxhash.xxh3_128_hexdigest(Path(path).read_bytes()) if os.path.isfile(path) else None
+
+
+def place_job_dir(given: str | None, name: str, cluster: Cluster | None) -> JobDir:
+    """On a cluster, a job directory is on HDFS, and a relative one is in the user's home there."""
+    if given is None:
+        safe = re.sub(r"[^A-Za-z0-9_.-]+", "-", name).strip("-.")[:40] or "job"
+        given = f"{'' if cluster else '~/'}.newt/jobs/{safe}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
+    if cluster and not is_url(given):
+        user = os.environ.get("HADOOP_USER_NAME") or getpass.getuser()
+        given = "hdfs://" + os.path.join("/user", user, given)
+    return JobDir(locate(given, cluster.hadoop_conf if cluster else None))
+
+
+def describe(
+    name: str, options: Options, state: list[Any], job_dir: JobDir, cluster: Cluster | None
+) -> tuple[Job, list[Upload]]:
+    """Checks the job's paths, and lists what must be written. Nothing is written yet."""
+    conf = cluster.hadoop_conf if cluster else None
+    framed = blobs.frame(state)
+    uploads: list[Upload] = [
+        partial(job_dir.state_file.create, framed),
+        partial(job_dir.credentials_file.create, credentials.generate()),
+    ]
+    found_at: dict[str, str] = {}
+    for index, given in enumerate(options.input):
+        source = _existing("input", given, conf)
+        found_at[inputs.key(given)] = str(source)
+        if cluster and not is_url(given):
+            found_at[inputs.key(given)] = copy = f"inputs/{index}"
+            uploads += [partial(_copy, source / inner, job_dir / copy / inner) for inner in source.files()]
+    files: dict[str, StoredPath] = {}
+    for given in options.files:
+        source = _existing("files", given, conf)
+        for inner in source.files(hidden=("__pycache__", ".git")):
+            shipped = os.path.join(source.name, inner) if inner else source.name
+            if files.setdefault(shipped, source / inner).path != (source / inner).path:
+                raise InputError(f"files: {source / inner} and {files[shipped]} would both be named {shipped}")
+    uploads.append((job_dir / "files").mkdir)
+    uploads += [partial(_copy, source, job_dir / "files" / shipped) for shipped, source in files.items()]
+    variables = {name: os.environ[name] for name in THREAD_VARIABLES if name in os.environ}
+    digested = Digested(sum(map(len, framed)), blobs.digest(framed))
+    job = Job(name, options, found_at, list(files), digested, os.getcwd(), variables)
+    return job, [*uploads, partial(documents.write, job_dir / "job.json", job)]
+
+
+def launch_uploads(job_dir: JobDir, launch: Launch, packed: Packed | None) -> list[Upload]:
+    uploads: list[Upload] = [partial(documents.write, job_dir.launch_file(launch.number), launch)]
+    if packed and not job_dir.code_file(packed.digest).exists():
+        uploads.append(partial(job_dir.code_file(packed.digest).publish, [packed.archive]))
+    return uploads
+
+
+def upload(uploads: Iterable[Upload], meanwhile: Callable[[], None]) -> None:
+    """In parallel, because HDFS takes half a second to close a file."""
+    with ThreadPoolExecutor(_PARALLEL_UPLOADS) as pool:
+        started = [pool.submit(one) for one in uploads]
+        try:
+            meanwhile()
+            for one in started:
+                one.result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _existing(option: str, given: str, conf: str | None) -> StoredPath:
+    source = locate(given, conf)
+    if not source.exists():
+        raise InputError(f"{option}: {given} does not exist")
+    return source
+
+
+def _copy(source: StoredPath, target: StoredPath) -> None:
+    target.parent.mkdir(parents=True)
+    target.create(source.chunks())
+    if not is_url(str(target)):
+        os.chmod(target.path, 0o700)  # it may be a script

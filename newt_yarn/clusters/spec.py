@@ -1,0 +1,64 @@
+"""The Skein spec of a launch.
+
+YARN pastes scripts, variables and file names into bash unescaped, so they hold nothing of the
+user's but the path of the interpreter. All else is in the launch file.
+"""
+
+import math
+import shlex
+from typing import Any
+
+from newt_yarn.clusters.config import Cluster
+from newt_yarn.clusters.skein_support import SERVICE, skein
+from newt_yarn.storage.jobdir import Job, JobDir, Launch
+from newt_yarn.units import MIB
+
+MASTER_MIB = 768
+"""Skein's JVM, the supervisor and the master share one container."""
+
+_ARCHIVES = (".tar.gz", ".tgz", ".tar", ".zip")
+_LAUNCH_FILE = "launch.json"
+
+
+def master_mib(ranks: int) -> int:
+    return MASTER_MIB + ranks // 4
+
+
+def build(job_dir: JobDir, job: Job, launch: Launch, cluster: Cluster, security: Any) -> Any:
+    options, python = job.options, cluster.python
+    files = {_LAUNCH_FILE: _file(str(job_dir.launch_file(launch.number)), "FILE")}
+    if python.endswith(_ARCHIVES):
+        files["environment"] = _file(python, "ARCHIVE")
+        python = "environment/bin/python"
+
+    def script(module: str) -> str:
+        quoted = shlex.quote(python)
+        missing = shlex.quote(f"newt-yarn: there is no Python at {python} on this node; set `environment`")
+        return f"[ -x {quoted} ] || {{ echo {missing} >&2; exit 127; }}\nexec {quoted} -P -m {module} {_LAUNCH_FILE}"
+
+    workers = skein.Service(
+        resources=skein.Resources(memory=math.ceil(launch.memory / MIB), vcores=options.cores),
+        script=script("newt_yarn.container"),
+        files=files,
+        instances=options.ranks,
+        max_restarts=0,
+        allow_failures=True,
+    )
+    master = skein.Master(
+        resources=skein.Resources(memory=master_mib(options.ranks), vcores=1),
+        script=script("newt_yarn.clusters.supervisor"),
+        files=files,
+        security=security,
+    )
+    return skein.ApplicationSpec(
+        name=job.name,
+        queue=cluster.queue or "default",
+        tags=["newt-yarn"],
+        max_attempts=10,  # the cluster's own limit applies
+        master=master,
+        services={SERVICE: workers},
+    )
+
+
+def _file(source: str, kind: str) -> Any:
+    return skein.File(source, type=kind)

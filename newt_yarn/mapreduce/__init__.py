@@ -1,0 +1,1 @@
+"""The MapReduce model: what jobs are written against, and what workers, masters and client share."""

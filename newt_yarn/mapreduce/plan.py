@@ -1,0 +1,44 @@
+"""A MapReduce job as data: what every task reads. Masters see this, and never the job's code.
+
+A plan depends on the input and the options alone, never on the cluster, so every cloud runs the same tasks.
+"""
+
+from typing import Literal
+
+import msgspec
+
+Format = Literal["text", "csv", "jsonl", "parquet"]
+
+
+class Source(msgspec.Struct, frozen=True):
+    """One input file."""
+
+    name: str
+    """As the user would name it. It is `context().source`."""
+    size: int
+    format: Format
+
+
+class Piece(msgspec.Struct, frozen=True, array_like=True):
+    """The records that start within a range of a source's bytes."""
+
+    source: int
+    offset: int
+    length: int
+
+
+class Stage(msgspec.Struct, frozen=True):
+    """One job of a chain. Map i of a later stage reads part i of the stage before."""
+
+    maps: int
+    reducers: int
+    """0 for a map-only job, in which map i writes part i."""
+
+
+class Plan(msgspec.Struct, frozen=True):
+    sources: list[Source]
+    splits: list[list[Piece]]
+    """The input of each map of the first stage."""
+    stages: list[Stage]
+    encoding: str
+    output_format: Literal["text", "parquet"]

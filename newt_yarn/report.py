@@ -1,0 +1,92 @@
+"""The report of a job: the dict that `--json` prints."""
+
+import dataclasses
+import json
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from newt_yarn import errors
+from newt_yarn.protocol.control_pb2 import Shard
+
+Report = dict[str, Any]
+
+VERSION = 1
+LIVE = frozenset({"phase", "rate", "figures", "checkpoint_age_s", "containers"})
+"""Fields that only a running job has."""
+
+_PREVIEW_ITEMS = 1000
+_PREVIEW_CHARACTERS = 2000
+_PREVIEW_DEPTH = 20
+
+
+def new(state: str, job_dir: str | None, error: errors.NewtError | None = None, **fields: Any) -> Report:
+    kind = type(error).__name__ if error else None
+    return {
+        "version": VERSION,
+        "state": state,
+        "job_dir": job_dir,
+        "result": None,
+        "error": f"{kind}: {error}" if error else None,
+        "error_type": kind,
+        "seconds": seconds(0, 0, 0),
+        "counters": {},
+    } | fields
+
+
+def seconds(created: float, computing_since: float, now: float) -> dict[str, float]:
+    startup, compute = max(0.0, (computing_since or now) - created), max(0.0, now - (computing_since or now))
+    return {"startup": round(startup, 4), "compute": round(compute, 4), "total": round(startup + compute, 4)}
+
+
+def error_of(report: Report) -> errors.NewtError:
+    """The exception for a job that did not finish. It carries the report."""
+    kind = report["error_type"] or errors.NewtError.__name__
+    error = errors.BY_NAME[kind]((report["error"] or f"the job is {report['state']}").removeprefix(f"{kind}: "))
+    error.report = report
+    return error
+
+
+def counters(shards: Iterable[Shard]) -> dict[str, int]:
+    total = Counter[str]()
+    for shard in shards:
+        total.update(json.loads(shard.counters or "{}"))
+    return dict(sorted(total.items()))
+
+
+def result(shards: Sequence[Shard]) -> Any:
+    """The lowest rank's summary, if a rank gave one, and otherwise every rank's value."""
+    summary = next((shard.summary for shard in shards if shard.summary), None)
+    return json.loads(summary) if summary else [json.loads(shard.preview) for shard in shards]
+
+
+def to_json(value: Any, items: int = _PREVIEW_ITEMS) -> str:
+    """Strict JSON for any value. What is too large, or has no JSON form, is described instead."""
+    budget = items
+
+    def convert(found: Any, depth: int) -> Any:
+        nonlocal budget
+        if hasattr(found, "tolist") and isinstance(shape := getattr(found, "shape", None), tuple):
+            if math.prod(shape) > budget:
+                return f"<{type(found).__name__} of shape {shape}>"
+            found = found.tolist()
+        if dataclasses.is_dataclass(found) and not isinstance(found, type):
+            found = {field.name: getattr(found, field.name, None) for field in dataclasses.fields(found)}
+        if found is None or (isinstance(found, int) and found.bit_length() < 4096):
+            return found
+        if isinstance(found, float):
+            return found if math.isfinite(found) else str(found)
+        if isinstance(found, str) and len(found) <= _PREVIEW_CHARACTERS:
+            budget -= len(found) // 20
+            return found.encode(errors="backslashreplace").decode()
+        if not isinstance(found, Mapping | list | tuple | set | frozenset | str | bytes):
+            return f"<{type(found).__name__}>"
+        if isinstance(found, str | bytes) or len(found) > budget or depth > _PREVIEW_DEPTH:
+            return f"<{type(found).__name__} of length {len(found)}>"
+        budget -= len(found)
+        if isinstance(found, Mapping):
+            return {str(convert(key, depth + 1)): convert(item, depth + 1) for key, item in found.items()}
+        return [convert(item, depth + 1) for item in found]
+
+    return json.dumps(convert(value, 0))

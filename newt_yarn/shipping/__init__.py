@@ -1,0 +1,1 @@
+"""Getting the user's code and objects from the client to the containers."""

@@ -1,0 +1,133 @@
+"""A job's code: its class, the definitions that no import can find, and the user's own modules."""
+
+import dis
+import io
+import linecache
+import os
+import pickle
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+import msgspec
+import xxhash
+
+from newt_yarn.errors import ProgramError
+from newt_yarn.shipping import modules
+from newt_yarn.shipping.codec import Codec, Name
+
+
+class Survey:
+    """Watches objects go by in a pickler, and notes the code that they need."""
+
+    def __init__(self) -> None:
+        self.imported: set[str] = set()
+        self.definitions: dict[Name, Any] = {}
+        self.sources: dict[str, list[str]] = {}
+
+    def __call__(self, found: Any) -> Any:
+        if isinstance(found, ModuleType):
+            self.imported.add(found.__name__)
+        elif isinstance(found, type | FunctionType):
+            if _is_importable(found):
+                self.imported.add(found.__module__)
+            elif "<lambda>" not in found.__qualname__ and found.__module__ != "builtins":
+                self.definitions.setdefault((found.__module__, found.__qualname__), found)
+        elif isinstance(found, CodeType):
+            self.imported.update(_imports(found))
+            self.sources[found.co_filename] = linecache.getlines(found.co_filename)
+        return NotImplemented
+
+
+def _is_importable(found: Any) -> bool:
+    owner: Any = sys.modules.get(found.__module__) if found.__module__ != "__main__" else None
+    for part in found.__qualname__.split("."):
+        owner = getattr(owner, part, None)
+    return owner is found
+
+
+def _imports(code: CodeType) -> Iterator[str]:
+    module = ""
+    for instruction in dis.get_instructions(code):
+        if instruction.opname == "IMPORT_NAME":
+            yield (module := instruction.argval)
+        elif instruction.opname == "IMPORT_FROM":
+            yield f"{module}.{instruction.argval}"
+
+
+class _Index(msgspec.Struct):
+    origins: dict[str, str]
+    sources: dict[str, list[str]]
+
+
+@dataclass
+class Code:
+    kind: type[Any]
+    codec: Codec
+    origins: dict[str, str] = field(default_factory=dict)
+    """For each shipped module file, its path here and its path on the client."""
+
+
+def survey(kind: type[Any]) -> tuple[Code, Survey]:
+    """Finds what a class needs. Pass the survey over the job's initial state too, before `pack`."""
+    found = Survey()
+    try:
+        Codec({}).dumps(kind, reducer=found)
+    except Exception as error:
+        raise ProgramError(
+            f"{kind.__name__} cannot be sent to its ranks: it uses a global or class attribute that "
+            f"cannot be pickled ({error})"
+        ) from None
+    return Code(kind, Codec(dict(found.definitions))), found
+
+
+def pack(code: Code, found: Survey, earlier: bytes | None = None) -> bytes:
+    """The code as a zip archive. It keeps those modules of an `earlier` one that it does not replace."""
+    files = modules.find(found.imported)
+    entries = {f"modules/{inner}": path.read_bytes() for inner, path in files.items()}
+    if earlier:
+        with zipfile.ZipFile(io.BytesIO(earlier)) as archive:
+            entries = {name: archive.read(name) for name in archive.namelist()} | entries
+    entries["class.pickle"] = cloudpickle.dumps((code.kind, code.codec.definitions), 5)
+    origins = {inner: str(path) for inner, path in files.items()}
+    entries["index.json"] = msgspec.json.encode(_Index(origins, found.sources))
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, data in sorted(entries.items()):
+            archive.writestr(zipfile.ZipInfo(name), data)
+    return file.getvalue()
+
+
+def load(packed: bytes, folder: Path) -> Code:
+    """Unpacks the code into a folder, and imports it."""
+    if not folder.exists():
+        draft = tempfile.mkdtemp(dir=folder.parent)
+        with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+            archive.extractall(draft)
+        os.rename(draft, folder)
+    index = msgspec.json.decode((folder / "index.json").read_bytes(), type=_Index)
+    for name, lines in index.sources.items():  # tracebacks show the lines that were submitted
+        linecache.cache[name] = (sum(map(len, lines)), None, lines, name)
+    sys.path.insert(0, str(folder / "modules"))
+    kind, definitions = pickle.loads((folder / "class.pickle").read_bytes())
+    origins = {str(folder / "modules" / inner): origin for inner, origin in index.origins.items()}
+    return Code(kind, Codec(definitions), origins)
+
+
+def source_digests(kind: type[Any]) -> dict[str, str]:
+    """The digests of the installed modules that define a class and its bases, which the archive lacks."""
+    names = {base.__module__ for base in kind.__mro__} - {"builtins", "__main__", "newt_yarn.bsp.program"}
+    return {name: digest for name in sorted(names) if not modules.find([name]) and (digest := source_digest(name))}
+
+
+def source_digest(module: str) -> str | None:
+    path = getattr(sys.modules.get(module), "__file__", None)
+    if path is None or module.partition(".")[0] in sys.stdlib_module_names:
+        return None
+    return xxhash.xxh3_128_hexdigest(Path(path).read_bytes())

@@ -1,0 +1,76 @@
+"""Pickling that refers to the job's own classes by name, even those that no import can find.
+
+Classes from a script or notebook travel once, by value, in the job's code. Messages, checkpoints and
+results only name them, so they stay small, and a checkpoint can be resumed under corrected code.
+"""
+
+import io
+import pickle
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import cloudpickle
+
+Name = tuple[str, str]
+"""A module and a qualified name."""
+
+BufferCallback = Callable[[pickle.PickleBuffer], object]
+Reducer = Callable[[Any], Any]
+
+
+def definition(module: str, name: str) -> object:
+    """Stands in a pickle for one of the job's definitions. `Codec.loads` replaces it."""
+    raise pickle.UnpicklingError(f"{module}.{name} can be loaded only with its job's code")
+
+
+class Codec:
+    def __init__(self, definitions: dict[Name, Any]) -> None:
+        self.definitions = definitions
+        self.names = {id(found): name for name, found in definitions.items()}
+
+    def dumps(self, value: Any, buffers: BufferCallback | None = None, reducer: Reducer | None = None) -> bytes:
+        """Pickles a value. `reducer` sees each object first, and returns NotImplemented to pass."""
+        file = io.BytesIO()
+        _Pickler(file, self, buffers, reducer).dump(value)
+        return file.getvalue()
+
+    def dumps_quickly(self, value: Any) -> bytes:
+        """The same as `dumps`, ten times faster for small ordinary values."""
+        try:
+            return pickle.dumps(value, 5)
+        except (pickle.PicklingError, AttributeError):
+            return self.dumps(value)
+
+    def loads(self, data: Any, buffers: Iterable[Any] = (), names: dict[Name, Any] | None = None) -> Any:
+        """Unpickles a value. `names` are looked up before the definitions and before any import."""
+        return _Unpickler(io.BytesIO(data), self.definitions | (names or {}), buffers).load()
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO, codec: Codec, buffers: BufferCallback | None, reducer: Reducer | None) -> None:
+        super().__init__(file, 5, buffers)
+        self._names = codec.names
+        self._reducer = reducer
+
+    def reducer_override(self, value: Any) -> Any:
+        if name := self._names.get(id(value)):
+            return definition, name
+        if self._reducer and (reduced := self._reducer(value)) is not NotImplemented:
+            return reduced
+        return super().reducer_override(value)
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: io.BytesIO, names: dict[Name, Any], buffers: Iterable[Any]) -> None:
+        super().__init__(file, buffers=buffers)
+        self._names = names
+
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == (__name__, definition.__name__):
+            names = self._names  # not `self`: the cycle would keep the buffers alive
+            return lambda *key: names[key] if key in names else _imported(*key)
+        return self._names[module, name] if (module, name) in self._names else super().find_class(module, name)
+
+
+def _imported(module: str, name: str) -> Any:
+    return pickle.Unpickler(io.BytesIO()).find_class(module, name)

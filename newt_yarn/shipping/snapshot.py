@@ -1,0 +1,151 @@
+"""An object graph as a pickled skeleton and the memory of its arrays.
+
+Pickle turns a view into a copy, so after a restore a write to `inner = grid[1:-1]` would no longer
+reach `grid`, and a strided sum would round differently. A snapshot keeps what arrays share, their
+strides and their write flags.
+"""
+
+import pickle
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+from numpy.typing import NDArray
+
+from newt_yarn.errors import ProgramError
+from newt_yarn.shipping.codec import Codec, Reducer
+
+Bytes = NDArray[np.uint8]
+
+
+class Snapshot(NamedTuple):
+    skeleton: bytes
+    spans: list[Bytes]
+    """Views of live memory, not copies."""
+    arrays: list[NDArray[Any]]
+
+    @property
+    def parts(self) -> list[Any]:
+        return [self.skeleton, *self.spans]
+
+
+def array(index: int) -> object:
+    """Stands in a skeleton for an array. `restore` replaces it."""
+    raise pickle.UnpicklingError("a snapshot's skeleton cannot be loaded alone")
+
+
+def outside(name: str) -> object:
+    """Stands in a skeleton for an object that is stored elsewhere. `restore` replaces it."""
+    raise pickle.UnpicklingError("a snapshot's skeleton cannot be loaded alone")
+
+
+class Outside(NamedTuple):
+    name: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return outside, (self.name,)
+
+
+def take(value: Any, codec: Codec, observer: Reducer | None = None) -> Snapshot:
+    arrays: list[NDArray[Any]] = []
+
+    def set_aside(found: Any) -> Any:
+        if type(found) is np.ndarray and found.size and _is_plain_memory(found.dtype):
+            arrays.append(found)
+            return array, (len(arrays) - 1,)
+        return observer(found) if observer else NotImplemented
+
+    graph = codec.dumps(value, reducer=set_aside)
+    spans, layouts = _lay_out(arrays)
+    return Snapshot(pickle.dumps((graph, layouts), 5), spans, arrays)
+
+
+def restore(parts: Sequence[Any], codec: Codec, others: dict[str, Any] | None = None) -> Any:
+    """The value that `take` was given. Its arrays live in `parts`."""
+    graph, layouts = pickle.loads(parts[0])
+
+    def build(index: int) -> NDArray[Any]:
+        span, offset, shape, strides, dtype, writeable = layouts[index]
+        built: NDArray[Any] = np.ndarray(shape, dtype, parts[1 + span], offset, strides)
+        built.flags.writeable = writeable
+        return built
+
+    names = {(__name__, array.__name__): build, (__name__, outside.__name__): (others or {}).__getitem__}
+    return codec.loads(graph, names=names)
+
+
+def take_naming(
+    owner: str, attributes: dict[str, Any], value: Any, codec: Codec, observer: Reducer | None = None
+) -> Snapshot:
+    """`take` for a value that holds a program's attributes. A failure names the one to blame."""
+    try:
+        return take(value, codec, observer)
+    except Exception as error:
+        for name, attribute in attributes.items():
+            try:
+                take(attribute, codec)
+            except Exception as cause:
+                raise ProgramError(
+                    f"{owner}.{name} cannot be pickled, so it cannot be checkpointed: {cause}. "
+                    "Keep it in a local variable, or leave it out in __getstate__."
+                ) from None
+        raise ProgramError(f"{owner} cannot be pickled, so it cannot be checkpointed: {error}") from None
+
+
+def root_of(view: NDArray[Any]) -> NDArray[Any]:
+    """The outermost array that holds this one's memory."""
+    root, base = view, view.base
+    while base is not None:
+        if isinstance(base, np.ndarray):
+            root = base
+        base = getattr(base, "base", None)  # stride tricks put an object of their own in the chain
+    return root
+
+
+def _is_plain_memory(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "biufcmMSUV" and not dtype.hasobject and dtype.itemsize > 0
+
+
+class _Memory:
+    """A range of addresses inside arrays that this object keeps alive."""
+
+    def __init__(self, start: int, stop: int, owners: list[NDArray[Any]]) -> None:
+        self.owners = owners
+        self.__array_interface__ = {"data": (start, True), "shape": (stop - start,), "typestr": "|u1", "version": 3}
+
+
+def _lay_out(arrays: list[NDArray[Any]]) -> tuple[list[Bytes], list[tuple[Any, ...]]]:
+    """One span for each run of overlapping arrays, and where each array lies in its span."""
+    families: dict[int, list[int]] = {}
+    for index, found in enumerate(arrays):
+        families.setdefault(id(root_of(found)), []).append(index)
+    spans: list[Bytes] = []
+    layouts: list[tuple[Any, ...]] = [()] * len(arrays)
+
+    def place(index: int, offset: int) -> None:
+        found = arrays[index]
+        layouts[index] = (len(spans), offset, found.shape, found.strides, found.dtype, found.flags.writeable)
+
+    for family in families.values():
+        if len(family) == 1 and arrays[family[0]].flags.c_contiguous:
+            place(family[0], 0)
+            spans.append(arrays[family[0]].reshape(-1).view(np.uint8))
+            continue
+        for start, stop, members in _overlaps(arrays, family):
+            for index in members:
+                place(index, arrays[index].ctypes.data - start)
+            spans.append(np.asarray(_Memory(start, stop, [arrays[index] for index in members])))
+    return spans, layouts
+
+
+def _overlaps(arrays: list[NDArray[Any]], family: list[int]) -> list[tuple[int, int, list[int]]]:
+    runs: list[tuple[int, int, list[int]]] = []
+    for (start, stop), index in sorted((byte_bounds(arrays[index]), index) for index in family):
+        if runs and start < runs[-1][1]:
+            first, last, members = runs[-1]
+            members.append(index)
+            runs[-1] = (first, max(last, stop), members)
+        else:
+            runs.append((start, stop, [index]))
+    return runs

@@ -1,0 +1,44 @@
+"""The job's log: what ranks printed and what happened. Each generation appends JSON lines to its own file."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from newt_yarn.storage import StoredPath
+from newt_yarn.storage.jobdir import Generation, JobDir, numbers_in
+
+HEADER = b'{"format":1}\n'
+
+
+class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
+    time: float
+    text: str
+    source: str = ""
+    """Such as "rank 3". Empty for the master's own notes."""
+    stderr: bool = False
+
+    def __str__(self) -> str:
+        return f"[{self.source or 'newt'}] {self.text}"
+
+
+decode = msgspec.json.Decoder(Entry).decode
+
+
+def file_of(now: Generation, generation: int) -> StoredPath:
+    return now / f"log/gen-{generation}.jsonl"
+
+
+def read(job_dir: JobDir, generation: int = 0, seen: int = 0) -> Iterator[tuple[int, int, Entry]]:
+    """Entries after the first `seen` of `generation`, each with its generation and number."""
+    for number in job_dir.read(lambda now: numbers_in((now / "log").list(), "gen", ".jsonl")):
+        if number < generation:
+            continue
+        with job_dir.read(lambda now: file_of(now, number).open()) as file:  # noqa: B023 (called at once)
+            file.readline()
+            for index, line in enumerate(file):
+                if number == generation and index < seen:
+                    continue
+                try:
+                    yield number, index, decode(line)
+                except msgspec.DecodeError:
+                    continue  # cut short by a crash or a full disk
