@@ -8,15 +8,31 @@ from typing import Literal
 import msgspec
 
 Format = Literal["text", "csv", "jsonl", "parquet"]
+ColumnType = Literal["int64", "float64", "bool", "string"]
 
 
-class Source(msgspec.Struct, frozen=True):
+class CsvLayout(msgspec.Struct, frozen=True):
+    """What a look through a CSV file found. Offsets count its text, after any decompression."""
+
+    delimiter: str
+    columns: dict[str, ColumnType]
+    first_row: int
+    surveyed: int = 0
+    """The rows before this offset are known to fit the columns."""
+    starts: list[int] = []
+    """If rows span lines, the only offsets at which the file may be cut."""
+
+
+class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     """One input file."""
 
     name: str
     """As the user would name it. It is `context().source`."""
     size: int
     format: Format
+    csv: CsvLayout | None = None
+    schema: bytes | None = None
+    """For JSON Lines that a job reads as tables: their Arrow schema, serialised."""
 
 
 class Piece(msgspec.Struct, frozen=True, array_like=True):

@@ -1,0 +1,93 @@
+"""Reads CSV input before the job starts, to learn what no single split can: column types, and where rows start.
+
+The survey stops at a limit, so that a huge input does not all pass through the client. Workers check what lies
+beyond it. A file that is seen to quote line ends is followed to its end, since only that shows where to cut it.
+"""
+
+import itertools
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import BinaryIO
+
+import pyarrow as pa
+from msgspec.structs import replace
+
+from newt_yarn.mapreduce.formats import csv_rows, csv_types, lines
+from newt_yarn.mapreduce.formats.csv_types import Seen
+from newt_yarn.mapreduce.plan import CsvLayout, Source
+
+_Rows = tuple[lines.Block, CsvLayout]
+
+
+def survey(sources: list[Source], open_source: Callable[[Source], BinaryIO], encoding: str, limit: int) -> list[Source]:
+    """Columns of one name get one type in all the files."""
+    layouts: list[CsvLayout] = []
+
+    def all_rows() -> Iterator[_Rows]:
+        for source, share in zip(sources, lines.shares(sources, limit), strict=True):
+            with open_source(source) as file:
+                yield from _scan(lines.read_blocks(file, source, encoding, 0, source.size), share, layouts.append)
+
+    seen = _classify_all(all_rows())
+    return [
+        replace(source, csv=replace(layout, columns={name: csv_types.type_for(seen[name]) for name in layout.columns}))
+        for source, layout in zip(sources, layouts, strict=True)
+    ]
+
+
+def _scan(blocks: Iterator[lines.Block], share: int, finish: Callable[[CsvLayout], None]) -> Iterator[_Rows]:
+    first = next((block for block in blocks if block.data.strip(b"\r\n")), None)
+    if first is None:
+        finish(CsvLayout(",", {}, 0))
+        return
+    layout = csv_rows.read_header(first)
+    starts, has_long_rows, surveyed = [], False, layout.first_row
+    for block, spans_lines in csv_rows.whole_rows(itertools.chain([first], blocks), layout):
+        has_long_rows |= spans_lines
+        starts.append(block.offset)
+        if block.offset - layout.first_row < share:
+            surveyed = block.offset + len(block.data)
+            yield block, layout
+        elif not has_long_rows:
+            break
+    finish(replace(layout, surveyed=surveyed, starts=starts if has_long_rows else []))
+
+
+def _classify_all(rows: Iterable[_Rows]) -> dict[str, Seen]:
+    seen: dict[str, Seen] = defaultdict(lambda: csv_types.NOTHING)
+    running: deque[Future[dict[str, Seen]]] = deque()
+
+    def collect(leave: int) -> None:
+        while len(running) > leave:
+            for name, kinds in running.popleft().result().items():
+                seen[name] |= kinds
+
+    threads = min(pa.cpu_count(), 16)
+    with ThreadPoolExecutor(threads) as pool:
+        for batch in _batches(rows):
+            settled = {name for name, kinds in seen.items() if Seen.TEXT in kinds}
+            running.append(pool.submit(_classify, batch, settled))
+            collect(leave=2 * threads)
+        collect(leave=0)
+    return seen
+
+
+def _batches(rows: Iterable[_Rows]) -> Iterator[list[_Rows]]:
+    """Small files with the same columns are classified together, since each look at a column has a fixed cost."""
+    for _, alike in itertools.groupby(rows, lambda one: list(one[1].columns)):
+        batch, size = [], 0
+        for block, layout in alike:
+            batch.append((block, layout))
+            size += len(block.data)
+            if size >= lines.BLOCK_BYTES // 2:
+                yield batch
+                batch, size = [], 0
+        if batch:
+            yield batch
+
+
+def _classify(batch: list[_Rows], settled: set[str]) -> dict[str, Seen]:
+    conversion = csv_types.as_text(batch[0][1])
+    table = pa.concat_tables([csv_rows.parse(block, layout, conversion) for block, layout in batch])
+    return {name: csv_types.classify(table[name]) for name in table.column_names if name not in settled}
