@@ -2,4 +2,6 @@
 
 import click
 
-COMMANDS: tuple[click.Command, ...] = ()
+from newt_yarn.cli.cg import cg
+
+COMMANDS: tuple[click.Command, ...] = (cg,)

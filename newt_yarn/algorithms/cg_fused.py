@@ -1,0 +1,57 @@
+"""The passes of `cg_kernels`, compiled so that each reads its vectors once and makes no temporaries.
+
+There is no fastmath: the passes wait for memory anyway, and their bits stay independent of the CPU.
+"""
+
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+import numba
+
+from newt_yarn.algorithms.matrix_entries import Indices, Vector
+from newt_yarn.algorithms.matrix_rows import Rows
+
+_Kernel = TypeVar("_Kernel", bound=Callable[..., object])
+
+
+def compiled(kernel: _Kernel) -> _Kernel:
+    try:
+        return cast(_Kernel, numba.njit(kernel, nogil=True, cache=True))
+    except RuntimeError:  # neither the install nor the user's cache folder is writable
+        return cast(_Kernel, numba.njit(kernel, nogil=True))
+
+
+@compiled
+def turn(x: Vector, p: Vector, r: Vector, inverse_diagonal: Vector, alpha: float, beta: float) -> None:
+    for i in range(len(x)):
+        x[i] += alpha * p[i]
+        p[i] = beta * p[i] + inverse_diagonal[i] * r[i]
+
+
+def multiply(rows: Rows, p: Vector, q: Vector) -> float:
+    matrix = rows.matrix
+    unsigned = f"u{matrix.indices.itemsize}"  # numba tests every signed index for being negative
+    return _multiply(matrix.indptr.view(unsigned), matrix.indices.view(unsigned), matrix.data, p, p[rows.own], q)
+
+
+@compiled
+def _multiply(pointers: Indices, columns: Indices, values: Vector, p: Vector, own: Vector, q: Vector) -> float:
+    product = 0.0
+    for i in range(len(q)):
+        total = 0.0
+        for k in range(pointers[i], pointers[i + 1]):
+            total += values[k] * p[columns[k]]
+        q[i] = total
+        product += own[i] * total
+    return product
+
+
+@compiled
+def descend(r: Vector, q: Vector, inverse_diagonal: Vector, alpha: float) -> tuple[float, float]:
+    rz = rr = 0.0
+    for i in range(len(r)):
+        value = r[i] - alpha * q[i]
+        r[i] = value
+        rz += value * (inverse_diagonal[i] * value)
+        rr += value * value
+    return rz, rr
