@@ -126,7 +126,9 @@ class Child:
             output.close()
         if self._pmi:
             self._pmi.close()
-        (self._writer or self._socket).close()
+        self._socket.close()
+        if self._writer:
+            self._writer.close()
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         self._tasks.append(asyncio.create_task(work))
@@ -144,7 +146,7 @@ class Child:
             self._held.append(report)
 
     async def _read_reports(self) -> None:
-        reader, self._writer = await asyncio.open_unix_connection(sock=self._socket)
+        reader, self._writer = await asyncio.open_unix_connection(sock=self._socket.dup())
         while report := await pipe.read_report(reader):
             self._drain(last=report.HasField("failed") or report.shard_hashed.shard.finished)
             self._report(report)

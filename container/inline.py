@@ -13,7 +13,7 @@ from newt_yarn.shipping import snapshot
 from newt_yarn.shipping.codec import Codec
 from newt_yarn.storage import locate
 
-from . import blame
+from . import blame, generators
 from .barrier import Barrier
 from .checkpoints import outcome_shard
 from .machine import Machine, StepRaised
@@ -32,14 +32,23 @@ def run(state: Sequence[Any], codec: Codec, options: Options) -> tuple[list[Any]
         machines.append(Machine(program, Comm(rank, options.ranks, options.seed, codec), codec))
         machines[-1].examine()
     barriers = [Barrier(machine.comm, transport) for machine, transport in zip(machines, transports, strict=True)]
-    while True:
-        labels = [machine.label for machine in machines]
-        for machine, context, label in zip(machines, contexts, labels, strict=True):
-            if label:
-                _compute(machine, context, label)
-        cross_all(barriers, transports, labels, [machine.label is None for machine in machines])
-        if not barriers[0].flags & UNFINISHED:
-            break
+    callers, drawn = generators.get(), []
+    try:
+        for rank in ranks:
+            generators.seed(options.seed, rank)
+            drawn.append(generators.get())
+        while True:
+            labels = [machine.label for machine in machines]
+            for rank, label in enumerate(labels):
+                if label:
+                    generators.put(drawn[rank])
+                    _compute(machines[rank], contexts[rank], label)
+                    drawn[rank] = generators.get()
+            cross_all(barriers, transports, labels, [machine.label is None for machine in machines])
+            if not barriers[0].flags & UNFINISHED:
+                break
+    finally:
+        generators.put(callers)
     values = [snapshot.restore([bytearray(p) for p in m.snapshot_state().parts], codec) for m in machines]
     emitted = sorted((record for machine in machines for record in machine.comm._emitted), key=lambda r: r[0])
     shards = [outcome_shard(machine, context.counters) for machine, context in zip(machines, contexts, strict=True)]

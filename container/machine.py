@@ -1,16 +1,15 @@
 """The abstract machine of one rank: a state, a label-to-function map and the next label."""
 
-import random
 from types import MethodType
 from typing import Any
-
-import numpy as np
 
 from newt_yarn.bsp.comm import Comm
 from newt_yarn.bsp.program import FIRST_LABEL, Done, Program, steps_of
 from newt_yarn.errors import ProgramError
 from newt_yarn.shipping import snapshot
 from newt_yarn.shipping.codec import Codec
+
+from . import generators
 
 
 class StepRaised(Exception):
@@ -78,16 +77,14 @@ class Machine:
                     f"rank {self.comm.rank} gave done() a value that cannot be pickled: {error}"
                 ) from None
         comm = self.comm
-        generators = (random.getstate(), np.random.get_state(legacy=False))
-        return self._snapshot_program((self.label, comm.rng, comm._inbox, comm._reduced, generators))
+        return self._snapshot_program((self.label, comm.rng, comm._inbox, comm._reduced, generators.get()))
 
     @classmethod
     def restore(cls, state: list[Any], constants: list[list[Any]], comm: Comm, codec: Codec) -> "Machine":
         groups: list[dict[str, Any]] = [snapshot.restore(parts, codec) for parts in constants]
         merged = {name: value for group in groups for name, value in group.items()}
-        program, (label, comm.rng, comm._inbox, comm._reduced, generators) = snapshot.restore(state, codec, merged)
-        random.setstate(generators[0])
-        np.random.set_state(generators[1])
+        program, (label, comm.rng, comm._inbox, comm._reduced, drawn) = snapshot.restore(state, codec, merged)
+        generators.put(drawn)
         machine = cls(program, comm, codec)
         if label not in machine._steps:
             raise ProgramError(f"the checkpoint is at label {label!r}, which {type(program).__name__} does not have")

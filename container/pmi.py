@@ -24,13 +24,14 @@ class PmiServer:
     def __init__(self) -> None:
         self._own_end, self.rank_end = socket.socketpair()
         self._shared: asyncio.Queue[Mapping[str, str]] = asyncio.Queue()
+        self._writer: asyncio.StreamWriter | None = None
 
     def share(self, entries: Mapping[str, str]) -> None:
         """Ends a PMI barrier, with what all ranks published before it."""
         self._shared.put_nowait(entries)
 
     async def serve(self, start: Start, world: str, tell: Callable[[Report], None]) -> None:
-        reader, writer = await asyncio.open_unix_connection(sock=self._own_end)
+        reader, self._writer = await asyncio.open_unix_connection(sock=self._own_end.dup())
         known = {"PMI_process_mapping": process_mapping(list(start.machines))}
         published: dict[str, str] = {}
         answers = _FIXED_ANSWERS | {
@@ -56,11 +57,13 @@ class PmiServer:
                     answer = answers[other]
                 case _:  # such as abort: the rank exits once the connection is closed
                     break
-            writer.write(f"cmd={answer}\n".encode())
-        writer.close()
+            self._writer.write(f"cmd={answer}\n".encode())
+        self.close()
 
     def close(self) -> None:
         self._own_end.close()
+        if self._writer:
+            self._writer.close()
 
 
 def process_mapping(machines: list[int]) -> str:

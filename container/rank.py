@@ -14,7 +14,7 @@ from newt_yarn.protocol.control_pb2 import Empty, Failed, Prepared, Progressed, 
 from newt_yarn.shipping import snapshot
 from newt_yarn.storage.jobdir import Generation
 
-from . import blame, supersteps
+from . import blame, generators, supersteps
 from .barrier import Barrier
 from .checkpoints import Checkpointer, ShardCache, read_shard
 from .machine import Machine, StepRaised
@@ -64,6 +64,7 @@ def _machine(process: Process, start: Start, generation: Generation, cache: Shar
         assert isinstance(program, Program)
         machine = Machine(program, comm, codec)
         machine.examine()
+        generators.seed(options.seed, start.rank)
         return machine
     try:
         state, constants = read_shard(generation, start.shard, cache)

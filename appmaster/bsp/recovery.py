@@ -149,7 +149,7 @@ class Recovery:
         elif newest and manifests.is_final(newest):
             self._end(None)
         elif self._attempts:
-            self._note(f"{damage + '; ' if damage else ''}a new master goes on from {self._restore_point()}")
+            self._note("a new master has taken over" + (f", and found that {damage}" if damage else ""))
 
     def _react(self, event: Event) -> None:
         match event:
@@ -175,6 +175,9 @@ class Recovery:
         self._epochs.fill(self._membership.members)
         if self._epochs.ready and not self._commits.busy and self._now >= self._not_before:
             newest = self._commits.newest
+            if self._attempts:
+                point = f"the checkpoint at superstep {newest.superstep}" if newest else "the beginning"
+                self._note(f"going on from {point}")
             self._out.append(RecordAttempts(self._attempts + 1))
             self._epochs.start(self._attempts, newest, self._nonce)
             self._pace.restart(newest.superstep if newest else 0)
@@ -315,15 +318,11 @@ class Recovery:
         if verdict:
             self._end(verdict)
             return
-        self._note(f"{reason}; going on from {self._restore_point()}")
+        self._note(reason)
         self._deferred = None
         self._most_prepared, self._advanced_at = 0, self._now
         self._commits.abandon()
         self._epochs.advance()
-
-    def _restore_point(self) -> str:
-        newest = self._commits.newest
-        return f"the checkpoint at superstep {newest.superstep}" if newest else "the beginning"
 
     def _back_off(self) -> None:
         self._not_before = self._now + min(0.25 * 2.0**self._budget.spent, 30.0)

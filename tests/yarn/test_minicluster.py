@@ -5,7 +5,6 @@ import os
 import platform
 import pwd
 import shlex
-import shutil
 import signal
 import socket
 import subprocess
@@ -28,13 +27,6 @@ from newt_yarn.errors import ClusterError, InputError
 
 CLI = [sys.executable, "-c", "from newt_yarn.cli.minicluster import minicluster; minicluster()"]
 HDFS_HOME = f"/user/{pwd.getpwuid(os.getuid()).pw_name}"
-
-
-@pytest.fixture(scope="module", autouse=True)
-def tools() -> None:
-    if missing := [tool for tool in ("java", "mvn") if shutil.which(tool) is None]:
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up(f"the mini-cluster needs {' and '.join(missing)}")
 
 
 @pytest.fixture(scope="module")
