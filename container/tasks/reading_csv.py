@@ -34,15 +34,15 @@ class CsvChunk(Chunk):
     def table(self) -> Any:
         if self._block.offset + len(self._block.data) > self._layout.surveyed:
             self._check_types()
-        return csv_rows.parse(self._block, self._layout, csv_types.as_typed(self._layout))
+        return csv_types.read_typed(self._block, self._layout)
 
     def where(self, index: int) -> str:
-        return csv_rows.place_of_row(self._block, self._layout.delimiter, index)
+        return csv_rows.place_of_row(self._block, self._layout, index)
 
     def _check_types(self) -> None:
-        cells = csv_rows.parse(self._block, self._layout, csv_types.as_text(self._layout))
+        cells = csv_types.read_cells(self._block, self._layout)
         for name, kind in self._layout.columns.items():
-            if (index := csv_types.first_misfit(cells[name], kind)) is not None:
+            if (index := csv_types.first_misfit(cells[name], self._layout, kind)) is not None:
                 raise InputError(
                     f"{self.where(index)}: {cells[name][index].as_py()!r} does not fit the column {name!r}, which is "
                     f"{kind} in the part of the input that was read to find types. Move such a row to the top of a "

@@ -24,10 +24,9 @@ def list_files(pattern: str, locate: Locate) -> list[tuple[str, int]]:
     """Names and sizes, sorted. A name that exists as it stands is never taken for a glob."""
     if not pattern:
         raise InputError("input: a path is empty")
-    if _exists(locate(pattern)):
-        matches = [pattern]
-    else:
-        matches = sorted({match for choice in _choices(pattern) for match in _glob(choice, locate)})
+    matches = [pattern] if _exists(locate(pattern)) else _glob(pattern, locate)
+    if not matches:
+        matches = list({match for choice in _choices(pattern) for match in _glob(choice, locate)})
     if not matches:
         is_glob = _WILDCARD.search(pattern) or _CHOICE.search(pattern)
         raise InputError(f"input: {pattern} {'matches no file' if is_glob else 'does not exist'}")

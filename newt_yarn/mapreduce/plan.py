@@ -8,7 +8,7 @@ from typing import Literal
 import msgspec
 
 Format = Literal["text", "csv", "jsonl", "parquet"]
-ColumnType = Literal["int64", "float64", "bool", "string"]
+ColumnType = Literal["int64", "float64", "decimal_comma", "bool", "string", "unnamed"]
 
 
 class CsvLayout(msgspec.Struct, frozen=True):
@@ -17,6 +17,8 @@ class CsvLayout(msgspec.Struct, frozen=True):
     delimiter: str
     columns: dict[str, ColumnType]
     first_row: int
+    padded: bool = False
+    """Whether a space follows each delimiter."""
     surveyed: int = 0
     """The rows before this offset are known to fit the columns."""
     starts: list[int] = []

@@ -1,9 +1,7 @@
 """Finds the rows of a CSV file, whose quoted fields may hold line ends, and parses them."""
 
-import csv
-import io
+import itertools
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -18,37 +16,12 @@ from newt_yarn.mapreduce.formats.lines import Block
 from newt_yarn.mapreduce.plan import CsvLayout
 from newt_yarn.units import MIB, show_size
 
-_DELIMITERS = ",\t;|"
 _MAX_ROW_BYTES = 64 * MIB
 _QUOTE, _LF, _CR = b'"\n\r'
-_NUMBER = re.compile(r"[-+]?[0-9.,]+([eE][-+]?[0-9]+)?")
 
 
 class OpenQuoteError(InputError):
     """The data ended within a quoted field."""
-
-
-def read_header(block: Block) -> CsvLayout:
-    """The layout that a file's first block gives. Its columns have no types yet."""
-    block = block.cut(len(block.data) - len(block.data.lstrip(b"\r\n")))
-    text = block.text()
-    unquoted = re.sub(r'"[^"]*"', "", text[:1_000_000].partition("\n")[0].partition("\r")[0])
-    delimiter = "\t" if "\t" in unquoted else max(_DELIMITERS, key=unquoted.count)
-    ends, _ = row_ends(block.data, delimiter)
-    header = block.cut(0, int(ends[0]) if len(ends) else None)
-    try:
-        names = [name.strip() for name in next(csv.reader(io.StringIO(header.text(), ""), delimiter=delimiter), [])]
-    except csv.Error as error:
-        raise InputError(f"{header.place(0)}: the header cannot be read: {error}") from None
-    if names and all(map(_NUMBER.fullmatch, names)) and names != [str(index) for index in range(len(names))]:
-        raise InputError(
-            f"{block.source} starts with numbers, not with a header that names its columns; "
-            "add one, or read its lines with format='text'"
-        )
-    names = [name or f"column_{number}" for number, name in enumerate(names, 1)]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"{block.source}: the header names the column {repeated[0]!r} twice")
-    return CsvLayout(delimiter, dict.fromkeys(names, "string"), header.offset + len(header.data))
 
 
 def row_ends(data: bytes, delimiter: str) -> tuple[NDArray[np.intp], int]:
@@ -93,37 +66,40 @@ def whole_rows(blocks: Iterable[Block], layout: CsvLayout) -> Iterator[tuple[Blo
         raise OpenQuoteError(f"{held.place(0)}: a quote in this row is not closed")
 
 
-def place_of_row(block: Block, delimiter: str, index: int) -> str:
-    starts = [0, *row_ends(block.data, delimiter)[0][:-1].tolist()]
-    return block.place([start for start in starts if block.data[start] not in (_LF, _CR)][index])
+def place_of_row(block: Block, layout: CsvLayout, index: int) -> str:
+    bounds = itertools.pairwise([0, *row_ends(block.data, layout.delimiter)[0].tolist()])
+    return block.place([start for start, stop in bounds if not _is_blank(block.data[start:stop], layout)][index])
 
 
 def parse(block: Block, layout: CsvLayout, conversion: Any) -> Any:
     """Whole rows as an Arrow table."""
+    if not block.data.isascii():
+        block.text()  # names the place of a bad byte, which pyarrow does not
     # The blank line keeps pyarrow from taking a U+FEFF in the first cell for a byte order mark.
     data = b"\n" + block.utf8()
     ragged: list[Any] = []
 
-    def refuse(row: Any) -> str:
+    def on_ragged(row: Any) -> str:
         ragged.append(row)
-        return "error"
+        return "skip" if _is_blank(row.text.encode(), layout) else "error"
 
     reading = pyarrow.csv.ReadOptions(column_names=list(layout.columns), use_threads=False, block_size=len(data) + 1)
-    parsing = pyarrow.csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True)
+    parsing = pyarrow.csv.ParseOptions(
+        delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
+    )
     try:
         return pyarrow.csv.read_csv(pa.BufferReader(data), reading, parsing, conversion)
     except pa.ArrowInvalid as error:
-        problem = f"{block.place(0)} or below: {error}"
-    block.text()  # a wrong encoding is the likelier cause
-    parsing.invalid_row_handler = refuse
-    try:
-        pyarrow.csv.read_csv(pa.BufferReader(data), reading, parsing, conversion)
-    except pa.ArrowInvalid:
-        if ragged:
-            row = ragged[0]
-            problem = (
-                f"{place_of_row(block, layout.delimiter, row.number - 1)}: the row {row.text[:200]!r} has "
-                f"{row.actual_columns} fields, but the header, which must be the first line, has "
-                f"{row.expected_columns}: {layout.delimiter.join(layout.columns)[:200]!r}"
-            )
-    raise InputError(problem)
+        if not ragged or _is_blank(ragged[-1].text.encode(), layout):
+            raise InputError(f"{block.place(0)} or below: {error}") from None
+    row = ragged[-1]
+    raise InputError(
+        f"{place_of_row(block, layout, row.number - len(ragged))}: the row {row.text[:200]!r} has "
+        f"{row.actual_columns} field(s), but the header, which must be the first line, has "
+        f"{row.expected_columns}: {layout.delimiter.join(layout.columns)[:200]!r}"
+    )
+
+
+def _is_blank(row: bytes, layout: CsvLayout) -> bool:
+    """Spaces alone are a value only where there is a single column."""
+    return not row.strip(b"\r\n " if len(layout.columns) > 1 else b"\r\n")

@@ -13,9 +13,10 @@ from typing import BinaryIO
 import pyarrow as pa
 from msgspec.structs import replace
 
-from newt_yarn.mapreduce.formats import csv_rows, csv_types, lines
+from newt_yarn.errors import InputError
+from newt_yarn.mapreduce.formats import csv_header, csv_rows, csv_types, lines
 from newt_yarn.mapreduce.formats.csv_types import Seen
-from newt_yarn.mapreduce.plan import CsvLayout, Source
+from newt_yarn.mapreduce.plan import ColumnType, CsvLayout, Source
 
 _Rows = tuple[lines.Block, CsvLayout]
 
@@ -31,17 +32,23 @@ def survey(sources: list[Source], open_source: Callable[[Source], BinaryIO], enc
 
     seen = _classify_all(all_rows())
     return [
-        replace(source, csv=replace(layout, columns={name: csv_types.type_for(seen[name]) for name in layout.columns}))
+        replace(source, csv=replace(layout, columns=_types(layout, seen)))
         for source, layout in zip(sources, layouts, strict=True)
     ]
 
 
+def _types(layout: CsvLayout, seen: dict[str, Seen]) -> dict[str, ColumnType]:
+    return {
+        name: kind if kind == "unnamed" else csv_types.type_for(seen[name]) for name, kind in layout.columns.items()
+    }
+
+
 def _scan(blocks: Iterator[lines.Block], share: int, finish: Callable[[CsvLayout], None]) -> Iterator[_Rows]:
-    first = next((block for block in blocks if block.data.strip(b"\r\n")), None)
+    first = next((block for block in blocks if block.data.strip(b" \r\n")), None)
     if first is None:
         finish(CsvLayout(",", {}, 0))
         return
-    layout = csv_rows.read_header(first)
+    layout = csv_header.read_header(first)
     starts, has_long_rows, surveyed = [], False, layout.first_row
     for block, spans_lines in csv_rows.whole_rows(itertools.chain([first], blocks), layout):
         has_long_rows |= spans_lines
@@ -75,7 +82,7 @@ def _classify_all(rows: Iterable[_Rows]) -> dict[str, Seen]:
 
 def _batches(rows: Iterable[_Rows]) -> Iterator[list[_Rows]]:
     """Small files with the same columns are classified together, since each look at a column has a fixed cost."""
-    for _, alike in itertools.groupby(rows, lambda one: list(one[1].columns)):
+    for _, alike in itertools.groupby(rows, lambda one: (one[1].delimiter, list(one[1].columns.items()))):
         batch, size = [], 0
         for block, layout in alike:
             batch.append((block, layout))
@@ -88,6 +95,14 @@ def _batches(rows: Iterable[_Rows]) -> Iterator[list[_Rows]]:
 
 
 def _classify(batch: list[_Rows], settled: set[str]) -> dict[str, Seen]:
-    conversion = csv_types.as_text(batch[0][1])
-    table = pa.concat_tables([csv_rows.parse(block, layout, conversion) for block, layout in batch])
-    return {name: csv_types.classify(table[name]) for name in table.column_names if name not in settled}
+    tables = []
+    for block, layout in batch:
+        tables.append(csv_types.read_cells(block, layout))
+        for name, kind in layout.columns.items():
+            if kind == "unnamed" and tables[-1][name].null_count < len(tables[-1]):
+                raise InputError(
+                    f"{block.source}: {name.replace('_', ' ')} has values, but no name in the first line. "
+                    "That line must be the header: name the column, or remove any title above the header"
+                )
+    table = pa.concat_tables(tables)
+    return {name: csv_types.classify(table[name], layout) for name in table.column_names if name not in settled}

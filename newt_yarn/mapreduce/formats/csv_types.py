@@ -5,14 +5,16 @@ pyarrow's own inference looks at one block, and reads 01234 as 1234 and a 20-dig
 
 import bisect
 from enum import Flag, auto
-from functools import cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from numpy.typing import NDArray
 
+from newt_yarn.mapreduce.formats import csv_rows
+from newt_yarn.mapreduce.formats.lines import Block
 from newt_yarn.mapreduce.plan import ColumnType, CsvLayout
 
 _MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "\\N"]
@@ -31,6 +33,7 @@ class Seen(Flag):
     SIGNED_INTEGER = auto()
     """Such as +15551234: among floats a number, and otherwise likely a telephone's."""
     FLOAT = auto()
+    DECIMAL_COMMA = auto()
     BOOLEAN = auto()
     TEXT = auto()
 
@@ -39,50 +42,74 @@ NOTHING = Seen(0)
 _HOLDS: dict[ColumnType, Seen] = {
     "int64": Seen.INTEGER | Seen.LONG_INTEGER,
     "float64": Seen.INTEGER | Seen.SIGNED_INTEGER | Seen.FLOAT,
+    "decimal_comma": Seen.INTEGER | Seen.SIGNED_INTEGER | Seen.DECIMAL_COMMA,
     "bool": Seen.BOOLEAN,
     "string": ~NOTHING,
+    "unnamed": NOTHING,
 }
 
 
 def type_for(seen: Seen) -> ColumnType:
-    if not seen or (Seen.SIGNED_INTEGER in seen and Seen.FLOAT not in seen):
+    if not seen or (Seen.SIGNED_INTEGER in seen and not seen & (Seen.FLOAT | Seen.DECIMAL_COMMA)):
         return "string"
     return next(name for name, held in _HOLDS.items() if seen in held)
 
 
-def as_typed(layout: CsvLayout) -> Any:
-    """Options that convert cells to their column's type. Text columns keep every cell as it is."""
-    return pyarrow.csv.ConvertOptions(
-        column_types=layout.columns, null_values=_MISSING, true_values=_TRUE, false_values=_FALSE
-    )
-
-
-def as_text(layout: CsvLayout) -> Any:
-    """Options that give cells as `classify` takes them."""
-    return pyarrow.csv.ConvertOptions(
+def read_cells(block: Block, layout: CsvLayout) -> Any:
+    """The rows as text, with nulls for missing values, for `classify`."""
+    conversion = pyarrow.csv.ConvertOptions(
         column_types=dict.fromkeys(layout.columns, "string"), null_values=_MISSING, strings_can_be_null=True
     )
+    return csv_rows.parse(block, layout, conversion)
 
 
-def classify(column: Any) -> Seen:
-    """What a chunked array of cells holds."""
-    cells = column.drop_null().combine_chunks()
+def read_typed(block: Block, layout: CsvLayout) -> Any:
+    """The rows in their columns' types. A text column has no nulls, and keeps every cell as it is."""
+    kinds = {name: kind for name, kind in layout.columns.items() if kind != "unnamed"}
+    conversion = pyarrow.csv.ConvertOptions(
+        column_types={name: "string" if kind == "decimal_comma" else kind for name, kind in kinds.items()},
+        include_columns=list(kinds),
+        null_values=_MISSING,
+        true_values=_TRUE,
+        false_values=_FALSE,
+    )
+    table = csv_rows.parse(block, layout, conversion)
+    cells = read_cells(block, layout) if "decimal_comma" in kinds.values() else None
+    for index, (name, kind) in enumerate(kinds.items()):
+        if cells is not None and kind == "decimal_comma":
+            table = table.set_column(index, name, _with_points(cells[name]).cast("float64"))
+        elif layout.padded and kind == "string":
+            table = table.set_column(index, name, pc.ascii_ltrim(table[name], " "))
+    return table
+
+
+def classify(column: Any, layout: CsvLayout) -> Seen:
+    """What a column of `read_cells` holds."""
+    cells = (column.drop_null() if column.null_count else column).combine_chunks()
     if not len(cells):
         return NOTHING
-    if _casts(cells[:1], "float64") and (seen := _classify_numbers(cells)) is not Seen.TEXT:
+    if (seen := _classify_numbers(cells)) != Seen.TEXT:
         return seen
-    if pc.all(pc.is_in(cells, _booleans())).as_py():
+    if pc.all(pc.match_substring_regex(cells, f"^({'|'.join(_TRUE + _FALSE)})$")).as_py():
         return Seen.BOOLEAN
+    # Where the comma is the decimal mark, spreadsheets delimit with semicolons.
+    if layout.delimiter == ";" and not pc.any(pc.match_substring(cells, ".")).as_py():
+        seen = _classify_numbers(_with_points(cells))
+        return seen ^ Seen.FLOAT ^ Seen.DECIMAL_COMMA if Seen.FLOAT in seen else seen
     return _classify_numbers(pc.ascii_trim(cells, " \t"))
 
 
-def first_misfit(column: Any, kind: ColumnType) -> int | None:
+def first_misfit(column: Any, layout: CsvLayout, kind: ColumnType) -> int | None:
     def overflows(last: int) -> bool:
-        return classify(column[: last + 1]) not in _HOLDS[kind]
+        return classify(column[: last + 1], layout) not in _HOLDS[kind]
 
     if kind == "string" or not overflows(len(column)):
         return None
     return bisect.bisect_left(range(len(column)), True, key=overflows)
+
+
+def _with_points(cells: Any) -> Any:
+    return pc.replace_substring(pc.ascii_trim(cells, " \t"), ",", ".")
 
 
 def _classify_numbers(cells: Any) -> Seen:
@@ -95,17 +122,20 @@ def _classify_numbers(cells: Any) -> Seen:
     first = octets[bounds[:-1]]
     starts = bounds[:-1] + ((first == _MINUS) | (first == _PLUS))
     lengths = bounds[1:] - starts
-    after_zero = octets[starts[(octets[starts] == _ZERO) & (lengths > 1)] + 1]
-    if (after_zero != ord(".")).any() and not np.isin(after_zero, tuple(b".eE")).all():  # 01234 or 0x1F
+    if octets[starts[(octets[starts] == _ZERO) & (lengths > 1)] + 1].tobytes().strip(b".eE"):  # 01234 or 0x1F
         return Seen.TEXT
+    is_long, has_plus = lengths > _EXACT_DIGITS, first == _PLUS
     if whole:
-        return Seen.INTEGER | (Seen.LONG_INTEGER if lengths.max() > _EXACT_DIGITS else NOTHING)
-    integers = pc.ascii_is_decimal(pc.ascii_ltrim(cells, "+-"))
-    is_integer = np.frombuffer(integers.cast("uint8").buffers()[1], np.bool_, len(cells))
-    if (lengths[is_integer] > _EXACT_DIGITS).any():
+        return Seen.INTEGER | _if(is_long, Seen.LONG_INTEGER) | _if(has_plus, Seen.SIGNED_INTEGER)
+    integers = pc.ascii_is_decimal(pc.ascii_ltrim(cells, "+-")).cast("uint8")
+    is_integer = np.frombuffer(integers.buffers()[1], np.bool_, len(cells))
+    if (is_integer & is_long).any():
         return Seen.TEXT
-    signed = Seen.SIGNED_INTEGER if (first[is_integer] == _PLUS).any() else NOTHING
-    return signed | (Seen.INTEGER if is_integer.all() else Seen.FLOAT)
+    return _if(~is_integer, Seen.FLOAT) | _if(is_integer & has_plus, Seen.SIGNED_INTEGER)
+
+
+def _if(anywhere: NDArray[np.bool_], kind: Seen) -> Seen:
+    return kind if anywhere.any() else NOTHING
 
 
 def _casts(cells: Any, to: str) -> bool:
@@ -115,11 +145,3 @@ def _casts(cells: Any, to: str) -> bool:
     except pa.ArrowInvalid:
         return False
     return True
-
-
-@cache
-def _booleans() -> Any:
-    # pa.array would import pandas, which takes longer than surveying most files.
-    words = pa.BufferReader("\n".join(["word", *_TRUE, *_FALSE]).encode())
-    conversion = pyarrow.csv.ConvertOptions(column_types={"word": "string"})
-    return pyarrow.csv.read_csv(words, convert_options=conversion)["word"].combine_chunks()

@@ -49,12 +49,15 @@ def _read(block: lines.Block, schema: Any) -> Any:
     reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
     parsing = pyarrow.json.ParseOptions(schema, unexpected_field_behavior="infer" if schema is None else "error")
     try:
-        return pyarrow.json.read_json(pa.BufferReader(data), reading, parsing)
+        table = pyarrow.json.read_json(pa.BufferReader(data), reading, parsing)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         json_rows.parse(block)  # words broken JSON better
         cause, _, row = str(error).partition(" in row ")
         place = json_rows.place_of_row(block, int(row)) if row.isdigit() else f"{block.place(0)} or below"
         raise InputError(f"{place}: {cause}. {_ADVICE}") from None
+    if len(table) != data.rstrip().count(b"\n"):
+        json_rows.parse(block)  # pyarrow also takes values that span lines, which a split could cut
+    return table
 
 
 def _without_times(kind: Any) -> Any:
