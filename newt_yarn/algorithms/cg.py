@@ -131,7 +131,7 @@ class ConjugateGradient(LinearSystem):
     def verify(self, comm: "newt.Comm") -> object:
         x = self.rows.padded(self.x)
         self.rows.fill_halo(x, comm)
-        self.r = self.b - self.rows.matrix @ x
+        self.r = self.b - self.rows.times(x)
         return self.restart(comm)
 
     def finish(self, residual: float) -> object:
@@ -177,7 +177,7 @@ def solve(A: Any, rhs: Any = None, tol: float = 1e-8, *, max_iterations: int | N
             scipy.sparse.save_npz(A, _sparse(given), compressed=False)
         if rhs is not None and not isinstance(rhs, str | os.PathLike):
             given, rhs = rhs, Path(folder, "rhs.npy")
-            np.save(rhs, real_values(np.asarray(given.toarray() if scipy.sparse.issparse(given) else given), "rhs"))
+            np.save(rhs, real_values(np.asarray(given), "rhs"))
         program = ConjugateGradient(A, rhs, tol, max_iterations)
         result = newt.run(program, input=program.inputs, **options)
     summary = result.report["result"]

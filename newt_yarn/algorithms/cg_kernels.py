@@ -1,13 +1,9 @@
 """The three passes of a conjugate gradient iteration, in NumPy. `cg_fused` has the same three, compiled."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from newt_yarn.algorithms.matrix_entries import Vector
-
-if TYPE_CHECKING:
-    from newt_yarn.algorithms.matrix_rows import Rows
+from newt_yarn.algorithms.matrix_rows import Rows
 
 
 def dot(a: Vector, b: Vector) -> float:
@@ -22,9 +18,9 @@ def turn(x: Vector, p: Vector, r: Vector, inverse_diagonal: Vector, alpha: float
     p += inverse_diagonal * r
 
 
-def multiply(rows: "Rows", p: Vector, q: Vector) -> float:
+def multiply(rows: Rows, p: Vector, q: Vector) -> float:
     """Sets q to A p, for a padded p. Gives this rank's part of p . q."""
-    q[:] = rows.matrix @ p
+    q[:] = rows.times(p)
     return dot(p[rows.own], q)
 
 

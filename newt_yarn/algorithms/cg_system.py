@@ -91,13 +91,13 @@ class LinearSystem(newt.Program):
             )
         self.rows, self.inverse_diagonal = rows, 1 / diagonal
         probe = comm.rng.uniform(1, 2, len(diagonal)) / np.sqrt(diagonal)
-        transposed = rows.matrix.T @ probe
+        transposed = np.asarray(rows.matrix.T @ probe)
         for owner, indices in needs.items():
             comm.send(owner, (indices, transposed[rows.sources[owner]]), "needs")
         self.probe, self.transposed = rows.padded(probe), transposed[rows.own]
 
         if self.rhs_path is None:
-            self.given = rows.matrix @ np.ones(rows.matrix.shape[1])
+            self.given = rows.times(np.ones(rows.matrix.shape[1]))
         else:
             self.given = matrix_files.read_vector(self.rhs_path, self.order, rows.first, rows.first + len(diagonal))
         if (unfit := np.flatnonzero(~np.isfinite(self.given))).size:
@@ -123,7 +123,7 @@ class LinearSystem(newt.Program):
     @newt.step
     def check_symmetry(self, comm: "newt.Comm") -> object:
         self.rows.fill_halo(self.probe, comm)
-        direct = self.rows.matrix @ self.probe
+        direct = self.rows.times(self.probe)
         scale = np.maximum(np.abs(direct), self.inverse_diagonal**-0.5)
         if (unfit := np.flatnonzero(np.abs(direct - self.transposed) > _ASYMMETRY * scale)).size:
             place = self.rows.first + unfit[0] + 1

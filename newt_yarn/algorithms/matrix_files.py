@@ -4,7 +4,6 @@ import bz2
 import gzip
 import io
 import math
-import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -83,13 +82,16 @@ def check_count(path: str, declared: int | None, found: int) -> None:
 
 
 def _numbers(file: BinaryIO, path: str) -> Iterator[float]:
+    """One column or one row. A table is refused, since its columns would be interleaved."""
+    lines = widest = 0
     with io.TextIOWrapper(file, encoding="utf-8-sig") as text:
         for number, line in enumerate(text, 1):
-            try:
-                yield float(line)
-            except ValueError:
+            if words := line.partition("#")[0].partition("%")[0].split():
+                lines, widest = lines + 1, max(widest, len(words))
+                if lines > 1 and widest > 1:
+                    raise newt.InputError(f"{path}, line {number}: it has several columns; give one number a line")
                 try:
-                    yield from map(float, re.split("[#%]", line)[0].split())
+                    yield from map(float, words)
                 except ValueError:
                     raise newt.InputError(
                         f"{path}, line {number}: {line.strip()[:80]!r} is not a number; "

@@ -19,7 +19,9 @@ from newt_yarn.algorithms.matrix_entries import Entries, Share, portion
 _BLOCK_BYTES = 8 << 20
 _BANNER = b"%%matrixmarket"
 _WITHOUT_ENTRY = re.compile(rb"\n[ \t\r]*(?:%[^\n]*)?(?=\n)")
-_NUMERALS = b"0123456789+-.eE \t\r\n"
+_VALUE = rb"[ \t]*+[-+]?+(?:\d++\.?+\d*+|\.\d++)(?:[eEdD][-+]?+\d++)?+[ \t\r]*+\n"
+_DENSE_LINES = re.compile(rb"(?:%s)*+" % _VALUE)
+_SPARSE_LINES = re.compile(rb"(?:[ \t]*+\d++[ \t]++\d++[ \t]%s)*+" % _VALUE)
 _FORTRAN_EXPONENTS = bytes.maketrans(b"dD", b"eE")
 
 
@@ -40,11 +42,11 @@ def read_share(file: BinaryIO, name: str, rank: int, size: int, compressed: bool
     if layout == "array":  # a value's place depends on all lines before it, so the file cannot be split
         if rank:
             return Share(shape, [])
-        dense = _parse(f"array real {symmetry}\n{rows} {columns}", _entry_lines(file.read(), name), name)
-        return Share(shape, [dense])
+        lines = _entry_lines(file.read(), name, _DENSE_LINES)
+        return Share(shape, [_parse(f"array real {symmetry}\n{rows} {columns}", lines, name)])
     pieces = []
     for block in islice(_blocks(file), rank, None, size) if compressed else _own_blocks(file, rank, size):
-        lines = _entry_lines(block, name)
+        lines = _entry_lines(block, name, _SPARSE_LINES)
         if count := lines.count(b"\n"):
             pieces.append(_parse(f"coordinate real general\n{rows} {columns} {count}", lines, name))
     return Share(shape, pieces, declared, mirrored=symmetry != "general")
@@ -79,18 +81,18 @@ def _own_blocks(file: BinaryIO, rank: int, size: int) -> Iterator[bytes]:
         yield file.read(min(left, _BLOCK_BYTES) - 1) + file.readline()
 
 
-def _entry_lines(block: bytes, name: str) -> bytes:
-    """Only the lines that hold entries, each with its line end."""
-    lines = _WITHOUT_ENTRY.sub(b"", b"\n" + block + b"\n")[1:]
-    numerals = lines.translate(_FORTRAN_EXPONENTS)
-    # SciPy stops at the first character that is no part of a number, so it would read 1,5 as 1.
-    if foreign := numerals.translate(None, _NUMERALS):
-        at = numerals.index(foreign[:1])
-        line = lines[lines.rfind(b"\n", 0, at) + 1 : lines.index(b"\n", at)]
-        raise InputError(
-            f"{name}: the line {_shown(line)} should hold only finite numbers, with decimal points and spaces between"
-        )
-    return numerals
+def _entry_lines(block: bytes, name: str, valid: re.Pattern[bytes]) -> bytes:
+    """Only the lines that hold entries, each with its line end, and spelled as SciPy needs them.
+
+    SciPy ignores whatever follows a value's first valid characters, so unchecked it would read 1,5 as 1.
+    """
+    if not valid.fullmatch(block):
+        block = _WITHOUT_ENTRY.sub(b"", b"\n" + block + b"\n")[1:]
+        if (good := valid.match(block)) and (rest := block[good.end() :]):
+            line = _shown(rest.partition(b"\n")[0])
+            wanted = "one value" if valid is _DENSE_LINES else "a row, a column and a value, with spaces between"
+            raise InputError(f"{name}: the line {line} should hold {wanted}; a value is a finite number such as -1.5e3")
+    return block.translate(_FORTRAN_EXPONENTS, delete=b"+")
 
 
 def _parse(header: str, lines: bytes, name: str) -> Entries:

@@ -6,6 +6,7 @@ those that it needs from higher ranks. Only that halo is ever exchanged.
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any, cast
 
 import numpy as np
 import scipy.sparse
@@ -59,6 +60,9 @@ class Rows:
     sources: dict[int, slice]
     """Where the entries from each other rank lie."""
 
+    def times(self, padded: Vector) -> Vector:
+        return cast(Vector, self.matrix @ padded)
+
     def padded(self, own: Vector) -> Vector:
         vector = np.zeros(self.matrix.shape[1])
         vector[self.own] = own
@@ -80,7 +84,7 @@ def assemble(pieces: list[Entries], bounds: Indices, rank: int) -> tuple[Rows, d
     places[below:] += height
 
     count, width = sum(len(piece.values) for piece in pieces), height + len(halo)
-    index = np.int32 if max(count, width) < 2**31 else np.int64
+    index: type[np.integer[Any]] = np.int32 if max(count, width) < 2**31 else np.int64
     rows, columns, values = np.empty(count, index), np.empty(count, index), np.empty(count)
     while pieces:
         piece = pieces.pop()
