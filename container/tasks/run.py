@@ -17,6 +17,7 @@ from typing import Any, BinaryIO, NamedTuple
 from newt_yarn.mapreduce.jobs import BatchMapReduce, Job, MapReduce, TaskJob
 from newt_yarn.mapreduce.outcomes import Part, Stored
 from newt_yarn.mapreduce.plan import Plan, Source
+from newt_yarn.mapreduce.streaming import Streaming
 from newt_yarn.units import MIB
 
 from . import pairs, window
@@ -64,7 +65,7 @@ def run_map(work: Workplace, stage: int, index: int, earlier: Path | None, folde
         chunks = read_split(work.plan, index, work.open_source, digest)
     else:
         chunks = read_earlier(earlier, stage, index, digest)
-    with _task(work, stage, folder) as (job, scratch):
+    with _task(work, stage, index, folder, is_map=True) as (job, scratch):
         outputs = _mapped(job, chunks)
         if not (reducers := work.plan.stages[stage].reducers):
             part = _write_part(work.plan, stage, index, job, outputs, folder)
@@ -84,7 +85,7 @@ def run_reduce(work: Workplace, stage: int, index: int, segments: Sequence[Segme
     runs = find_runs(segments)
     memory = max(work.memory - _OVERHEAD, _LEAST_MEMORY)
     outputs: Iterator[Any]
-    with _task(work, stage, folder) as (job, scratch):
+    with _task(work, stage, index, folder, is_map=False) as (job, scratch):
         if isinstance(job, BatchMapReduce):
             from . import batches
 
@@ -100,7 +101,7 @@ def run_reduce(work: Workplace, stage: int, index: int, segments: Sequence[Segme
 
 
 @contextmanager
-def _task(work: Workplace, stage: int, folder: Path) -> Iterator[tuple[Job, Path]]:
+def _task(work: Workplace, stage: int, index: int, folder: Path, *, is_map: bool) -> Iterator[tuple[Job, Path]]:
     """Gives a copy of the job that no task has touched, set up, and a scratch folder."""
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
@@ -114,6 +115,10 @@ def _task(work: Workplace, stage: int, folder: Path) -> Iterator[tuple[Job, Path
         with blaming(lambda: "setup"):
             job = copy.deepcopy(work.jobs[stage])
             job.setup()
+        if isinstance(job, Streaming):
+            from .streaming import StreamingTask
+
+            job = StreamingTask(job, work.jobs, work.plan, stage, index, is_map)
         yield job, scratch
 
 

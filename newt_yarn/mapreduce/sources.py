@@ -3,13 +3,27 @@
 from collections.abc import Callable, Sequence
 from typing import BinaryIO
 
-from newt_yarn.errors import storage_errors
+from newt_yarn.errors import InputError, storage_errors
 from newt_yarn.mapreduce.formats import names
+from newt_yarn.mapreduce.jobs import BatchMapReduce, Job
 from newt_yarn.mapreduce.listing import list_files
 from newt_yarn.mapreduce.plan import Format, Source
+from newt_yarn.mapreduce.streaming import Streaming
+from newt_yarn.options import Options
 from newt_yarn.storage import StoredPath
 
 SURVEY_BYTES = 1 << 30
+
+
+def find_input(job: Job, options: Options, locate: Callable[[str], StoredPath]) -> list[Source]:
+    """The sources of a job, or of the first job of a chain. Commands read lines, whatever a file's extension."""
+    format = options.format
+    if isinstance(job, Streaming):
+        if format not in (None, "text"):
+            raise InputError(f"format={format!r} does not suit a Streaming job, whose mapper reads lines of text")
+        format = "text"
+    encoding = options.encoding or "utf-8"
+    return find_sources(options.input, format, locate, encoding=encoding, tables=isinstance(job, BatchMapReduce))
 
 
 def find_sources(

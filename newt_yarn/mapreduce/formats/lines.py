@@ -69,7 +69,7 @@ def read_blocks(
     if not names.has_plain_newlines(encoding):
         parts = _transcoded(parts, source.name, encoding, measure)
         encoding, measure = "utf-8", " of the text as UTF-8"
-    for data in _whole_lines(parts):
+    for data in whole_lines(parts):
         block = Block(source.name, data, start, encoding, measure)
         if start == 0 and encoding == "utf-8" and data.startswith(codecs.BOM_UTF8):
             block = block.cut(len(codecs.BOM_UTF8))
@@ -168,7 +168,7 @@ def _transcoded(parts: Iterator[bytes], name: str, encoding: str, measure: str) 
             raise _undecodable(f"{name}, byte offset {offset}{measure}", encoding, error) from None
 
 
-def _whole_lines(parts: Iterable[bytes]) -> Iterator[bytes]:
+def whole_lines(parts: Iterable[bytes]) -> Iterator[bytes]:
     held: list[memoryview] = []
     for part in parts:
         end = part.rfind(b"\n") + 1
