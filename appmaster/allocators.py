@@ -17,7 +17,7 @@ Post = Callable[[Event], None]
 
 
 class Allocator(Protocol):
-    def request(self, container: str) -> None: ...
+    def request(self, container: str, away_from: frozenset[str]) -> None: ...
 
     def kill(self, container: str) -> None: ...
 
@@ -40,7 +40,7 @@ class LocalAllocator:
         self._post = post
         self._agents: dict[str, subprocess.Popen[bytes]] = {}
 
-    def request(self, container: str) -> None:
+    def request(self, container: str, away_from: frozenset[str]) -> None:
         scratch = self._scratch / container
         command = processes.command("newt_yarn.container", self._launch_file, container, scratch.path)
         try:

@@ -5,7 +5,6 @@ from typing import Protocol
 
 from newt_yarn.errors import NewtError
 from newt_yarn.protocol import control_pb2
-from newt_yarn.report import Report
 
 
 class Event:
@@ -33,6 +32,7 @@ class ContainerJoined(Event):
     container: str
     host: str
     pid: int
+    address: str = ""
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,8 @@ class Reported(Event):
 @dataclass(frozen=True)
 class RequestContainer(Command):
     container: str
+    away_from: frozenset[str] = frozenset()
+    """Hosts to avoid, if that can be done."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,3 @@ class End(Command):
 class Core(Protocol):
     def handle(self, event: Event, now: float) -> list[Command]:
         """`now` is in seconds, and stands still while the master itself is paused."""
-
-    def report(self, now: float) -> Report:
-        """The fields of the job's report that this core knows."""

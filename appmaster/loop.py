@@ -2,24 +2,21 @@
 
 import asyncio
 import os
-import secrets
 import socket
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from newt_yarn import report
 from newt_yarn.errors import NewtError
 from newt_yarn.protocol import tls
 from newt_yarn.storage import documents
-from newt_yarn.storage.jobdir import Job, JobDir, Launch, MasterAddress
+from newt_yarn.storage.jobdir import JobDir, Launch, MasterAddress
 
 from .allocators import Allocator, Post
-from .bsp.recovery import Recovery
-from .bsp.storage import CheckpointStore
-from .events import Command, Core, End, Event, Note, ReleaseContainer, RequestContainer, Send, Ticked
+from .events import Command, End, Event, Note, ReleaseContainer, RequestContainer, Send, Ticked
 from .journal import Journal
+from .roles import Setting, open_role
 from .service import Service
 
 _TICK_S = 0.05
@@ -59,20 +56,23 @@ class Master:
         self._loop = asyncio.get_running_loop()
         self._ending: asyncio.Future[report.Report] = self._loop.create_future()
         self._clock = AwakeClock()
-        self._storage_thread = ThreadPoolExecutor(1)
+        self._chores: set[asyncio.Future[Event | None]] = set()
+        self._beacon = b""
         self.verdict: report.Report | None = None
         self.allocator = allocator(self._post)
         self._generation = job_dir.fence()
         self.journal = Journal(self._generation)
-        self._store = CheckpointStore(self._generation)
-        self._core = _core_for(job_dir.job(), launch, self._store, self._clock())
         credentials = tls.Credentials(job_dir.credentials_file.read())
         ip = tls.own_address(os.environ["NM_HOST"] if launch.cluster else None)
+        setting = Setting(job_dir, job_dir.job(), launch, self._generation, credentials, ip, self.dispatch)
+        self.role = open_role(setting, self._clock())
+        self._core = self.role.core
         self._service = Service(self, credentials, ip, launch.cluster.ports if launch.cluster else None)
 
     async def run(self) -> None:
         await self._service.server.start()
         self.dispatch(Ticked())
+        self._beacon = await self.role.start()
         tasks = [asyncio.create_task(work) for work in (self._tick(), self._keep_house())]
         ended, _ = await asyncio.wait([self._ending, *tasks], return_when=asyncio.FIRST_COMPLETED)
         verdict = ended.pop().result()
@@ -90,14 +90,12 @@ class Master:
 
     def status(self) -> report.Report:
         master = {"host": socket.gethostname(), "pid": os.getpid(), "generation": self._generation.number}
-        fields = self._core.report(self._clock())
+        fields = self.role.report(self._clock())
         return self.verdict or report.new("running", str(self._job_dir), **fields, master=master)
 
     def end(self, state: str, error: NewtError | None) -> None:
         if not self._ending.done():
-            fields = {
-                name: value for name, value in self._core.report(self._clock()).items() if name not in report.LIVE
-            }
+            fields = {name: value for name, value in self.role.report(self._clock()).items() if name not in report.LIVE}
             self._ending.set_result(report.new(state, str(self._job_dir), error, **fields))
 
     def _post(self, event: Event) -> None:
@@ -107,20 +105,22 @@ class Master:
         match command:
             case Send(container, message):
                 self._service.send(container, message)
-            case RequestContainer(container):
-                self.allocator.request(container)
+            case RequestContainer(container, away_from):
+                self.allocator.request(container, away_from)
             case ReleaseContainer(container):  # its agent exits by itself, unless it is frozen
                 self._service.send(container, None)
                 self._loop.call_later(_KILL_AFTER_S, self.allocator.kill, container)
             case Note(text):
                 self.journal.add(text)
             case End(error):
-                self.end("failed" if error else "finished", error)
+                self.end(report.state_of(error), error)
             case _:
-                done = self._loop.run_in_executor(self._storage_thread, self._store.execute, command)
-                done.add_done_callback(self._stored)
+                if work := self.role.execute(command):
+                    self._chores.add(chore := asyncio.ensure_future(work))
+                    chore.add_done_callback(self._stored)
 
     def _stored(self, done: "asyncio.Future[Event | None]") -> None:
+        self._chores.discard(done)
         if error := done.exception():
             if not self._ending.done():
                 self._ending.set_exception(error)
@@ -136,11 +136,11 @@ class Master:
 
     async def _keep_house(self) -> report.Report:
         generation = self._generation
-        address = MasterAddress(self._launch.number, self._service.address)
+        address = MasterAddress(self._launch.number, self._service.address, self._beacon)
         await asyncio.to_thread(documents.write, generation.master_file, address)
         while True:
             await asyncio.sleep(_SAVE_S)
-            await asyncio.shield(self.journal.save())
+            await asyncio.shield(asyncio.gather(self.journal.save(), self.role.save()))
             await self._check_fence()
 
     async def _check_fence(self) -> None:
@@ -153,7 +153,7 @@ class Master:
         if self._launch.cluster is None:
             self.allocator.close(None)
         self._service.dismiss_all()
-        stored = self._loop.run_in_executor(self._storage_thread, self._store_verdict, verdict)
+        stored = asyncio.ensure_future(self._store_verdict(verdict))
         await asyncio.gather(stored, self.journal.save())
         await self._check_fence()
         self.verdict = verdict
@@ -166,13 +166,10 @@ class Master:
         await self._service.server.stop(0.05)
         self.allocator.close(None if verdict["state"] == "finished" else verdict["error"] or verdict["state"])
 
-    def _store_verdict(self, verdict: report.Report) -> bool:
+    async def _store_verdict(self, verdict: report.Report) -> bool:
+        await self.role.close(finished=verdict["state"] == "finished")
         try:
-            documents.write(self._generation.verdict_file(self._launch.number), verdict)
+            await asyncio.to_thread(documents.write, self._generation.verdict_file(self._launch.number), verdict)
         except OSError:
             return False
         return True
-
-
-def _core_for(job: Job, launch: Launch, store: CheckpointStore, now: float) -> Core:
-    return Recovery(job.options, launch, store.load(), secrets.token_hex(8), now)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from newt_yarn.protocol import tls
+from newt_yarn.protocol import CANCEL, JOIN, WATCH, tls
 from newt_yarn.protocol.control_pb2 import Command, Empty, Report, Update, WatchRequest
 from newt_yarn.protocol.tls import grpc
 
@@ -25,16 +25,15 @@ class Service:
         self._outboxes: dict[str, asyncio.Queue[Command | None]] = {}
         self.watchers = 0
         self.last_words_heard = False
-        handlers: dict[str, Any] = {
-            "Join": grpc.stream_stream_rpc_method_handler(self._join, Report.FromString, Command.SerializeToString),
-            "Watch": grpc.unary_stream_rpc_method_handler(
-                self._watch, WatchRequest.FromString, Update.SerializeToString
-            ),
-            "Cancel": grpc.unary_unary_rpc_method_handler(self._cancel, Empty.FromString, Empty.SerializeToString),
-        }
-        self.server = grpc.aio.server(
-            handlers=[grpc.method_handlers_generic_handler("newt.Master", handlers)], options=tls.SERVER_OPTIONS
-        )
+        stream_stream: Any = grpc.stream_stream_rpc_method_handler
+        unary_stream: Any = grpc.unary_stream_rpc_method_handler
+        unary_unary: Any = grpc.unary_unary_rpc_method_handler
+        handlers = [
+            tls.handler(JOIN, stream_stream(self._join, Report.FromString, Command.SerializeToString)),
+            tls.handler(WATCH, unary_stream(self._watch, WatchRequest.FromString, Update.SerializeToString)),
+            tls.handler(CANCEL, unary_unary(self._cancel, Empty.FromString, Empty.SerializeToString)),
+        ]
+        self.server = grpc.aio.server(handlers=[*handlers, *master.role.handlers()], options=tls.SERVER_OPTIONS)
         self.address = tls.listen(self.server, credentials, ip, ports)
 
     def send(self, container: str, command: Command | None) -> None:
@@ -54,7 +53,7 @@ class Service:
             return
         outbox = self._outboxes[container] = asyncio.Queue()
         outbox.put_nowait(Command(welcome=Empty()))
-        self._master.dispatch(ContainerJoined(container, joined.host, joined.pid))
+        self._master.dispatch(ContainerJoined(container, joined.host, joined.pid, joined.address))
         listening = asyncio.create_task(self._listen(container, reports))
         try:
             while command := await outbox.get():
@@ -69,7 +68,7 @@ class Service:
         with suppress(grpc.aio.BaseError):
             async for report in reports:
                 for line in report.printed.lines:
-                    journal.add(line, f"rank {report.printed.rank}", report.printed.stderr)
+                    journal.add(line, report.printed.source, report.printed.stderr)
                 self._master.dispatch(Reported(container, report))
                 if journal.overfull:
                     await journal.save()

@@ -27,10 +27,12 @@ class YarnAllocator:
         with without_proxies():
             self._application = skein.ApplicationClient.from_current()
         self._post = post
+        services = self._application.get_specification().services
+        self._pinned = {name: service.nodes[0] for name, service in services.items() if service.nodes}
         self._names: dict[str, str] = {}
         self._ids: dict[str, str] = {}
         self._unclaimed: list[str] = []
-        for found in self._application.get_containers([SERVICE], _ACTIVE_STATES):
+        for found in self._application.get_containers(None, _ACTIVE_STATES):
             if restarted and found.state == "RUNNING":
                 self._application.kill_container(found.id)
             else:
@@ -39,9 +41,14 @@ class YarnAllocator:
         self._polled_at = 0.0
         threading.Thread(target=self._serve, daemon=True).start()
 
-    def request(self, container: str) -> None:
+    def request(self, container: str, away_from: frozenset[str]) -> None:
         def add() -> None:
-            found = self._unclaimed.pop(0) if self._unclaimed else self._application.add_container(SERVICE).id
+            others = [service for service, node in self._pinned.items() if node not in away_from]
+            if away_from and others:
+                self._pinned[others[0]] = self._pinned.pop(others[0])  # the next request tries another node
+                found = self._application.add_container(others[0]).id
+            else:
+                found = self._unclaimed.pop(0) if self._unclaimed else self._application.add_container(SERVICE).id
             self._names[found], self._ids[container] = container, found
 
         self._work.put(add)
@@ -69,7 +76,7 @@ class YarnAllocator:
                 self._application.shutdown("FAILED", failure[-2000:])
 
     def _look(self) -> None:
-        for found in self._application.get_containers([SERVICE], _ALL_STATES[2:]):
+        for found in self._application.get_containers(None, _ALL_STATES[2:]):
             if (container := self._names.get(found.id)) is None:
                 continue
             if found.state == "RUNNING":

@@ -18,14 +18,16 @@ from typing import Any
 from newt_yarn import processes
 from newt_yarn.protocol import JOIN
 from newt_yarn.protocol.control_pb2 import Command, Heartbeat, Joined, Report
-from newt_yarn.storage.jobdir import THREAD_VARIABLES, Job, open_launch
+from newt_yarn.storage.jobdir import THREAD_VARIABLES, Job, Launch, open_launch
 
 from .child import Child
+from .pipe import HOST_VARIABLE
 
 _MASTER_SILENCE_S = 60
 _JOIN_S = 300
 _WARM_AFTER_S = 0.5  # imports would compete with the rank that has just started
 _QUEUED_REPORTS = 16
+_PROCESSES = {"bsp": "rank", "mapreduce": "worker"}
 
 
 def environment_for(job: Job, scratch: Path) -> dict[str, str]:
@@ -34,7 +36,14 @@ def environment_for(job: Job, scratch: Path) -> dict[str, str]:
     threads = own.get("OMP_NUM_THREADS", "").partition(",")[0] or str(job.options.cores)
     if not os.access(own.get("HOME", ""), os.W_OK) or "CONTAINER_ID" in own:
         own["HOME"] = str(scratch)
-    return dict.fromkeys(THREAD_VARIABLES, threads) | {"PYTHONHASHSEED": "0"} | own
+    return dict.fromkeys(THREAD_VARIABLES, threads) | own | {"PYTHONHASHSEED": job.variables.get("PYTHONHASHSEED", "0")}
+
+
+def host_name(launch: Launch, container: str) -> str:
+    """The unit that fails, and votes, as one: a NodeManager; or in a local job, an agent."""
+    if launch.cluster:
+        return f"{os.environ['NM_HOST']}:{os.environ['NM_PORT']}"
+    return f"{socket.gethostname()}:{container}"
 
 
 class Agent:
@@ -42,8 +51,12 @@ class Agent:
         self._launch, self._job_dir = open_launch(launch_file)
         self._job = self._job_dir.job()
         self._container = container
-        self._command = processes.command("newt_yarn.container.rank", launch_file, str(scratch))
-        self._environment = environment_for(self._job, scratch)
+        self._command = processes.command(
+            f"newt_yarn.container.{_PROCESSES[self._job.kind]}", launch_file, str(scratch)
+        )
+        self._scratch = scratch
+        self._host = host_name(self._launch, container)
+        self._environment = environment_for(self._job, scratch) | {HOST_VARIABLE: self._host}
         self._outbox: asyncio.Queue[Report] = asyncio.Queue()
         self._has_room = asyncio.Event()
         self._has_room.set()
@@ -65,13 +78,18 @@ class Agent:
         from newt_yarn.protocol import tls  # slow to import, so after the first process is on its way
 
         credentials = tls.Credentials(self._job_dir.credentials_file.read())
-        joined = Joined(container=self._container, host=socket.gethostname(), pid=os.getpid())
+        joined = Joined(container=self._container, host=self._host, pid=os.getpid())
+        if self._job.kind == "mapreduce":
+            from .shuffle import MapOutputServer
+
+            self._server = MapOutputServer(self._scratch)
+            joined.address = await self._server.start(credentials, self._launch.cluster)
         began = time.monotonic()
         while (waited := time.monotonic() - began) < _JOIN_S:
             with suppress(OSError, tls.grpc.RpcError, asyncio.InvalidStateError):
                 if master := self._job_dir.master(self._launch.number):
                     options = tls.channel_options(_MASTER_SILENCE_S)
-                    channel = tls.grpc.aio.secure_channel(master[1], credentials.for_channel(), options)
+                    channel = tls.grpc.aio.secure_channel(master[1].address, credentials.for_channel(), options)
                     call: Any = channel.stream_stream(JOIN, Report.SerializeToString, Command.FromString)()
                     await call.write(Report(joined=joined))
                     if await call.read():
@@ -94,7 +112,7 @@ class Agent:
                     self._has_room.set()
 
     async def _beat(self) -> None:
-        interval_s = min(2.0, max(0.2, self._job.options.ranks / 1000))
+        interval_s = min(2.0, max(0.2, self._launch.containers / 1000))
         while True:
             await asyncio.sleep(interval_s)
             self._check()

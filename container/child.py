@@ -53,7 +53,7 @@ class Child:
         self.started = False
         self.failed = False
         self.prepared: Report | None = None
-        self._rank = 0
+        self._source = ""
         self._tell: Callable[[Report], None] | None = None
         self._held: deque[Report] = deque()
         self._last_words: deque[str] = deque(maxlen=20)
@@ -82,8 +82,11 @@ class Child:
         elif kind == "share" and self._pmi:
             self._pmi.share(command.share.entries)
         elif self._writer:
+            if kind == "run":
+                self.started, self._source = True, command.run.name
+                self._last_words.clear()
             if kind == "start":
-                self.started, self._rank = True, command.start.rank
+                self.started, self._source = True, f"rank {command.start.rank}"
                 self._last_words.clear()
                 if self._pmi:
                     self._spawn(self._pmi.serve(command.start, command.start.world, self._report))
@@ -104,7 +107,8 @@ class Child:
         elapsed, self._looked_at = min(now - self._looked_at, 2.5), now
         if (status := self.process.poll()) is not None:
             self._drain(last=True)
-            where = f"rank {self._rank} in superstep {self._board[0] // 2}" if self.started else "a new process"
+            where = self._source or "a new process"
+            where += f" in superstep {self._board[0] // 2}" if where.startswith("rank") else ""
             words = "".join(f"\n  {line[:500]}" for line in self._last_words)
             self._fail(Failed.DIED, f"{where} {processes.describe_exit(status)}{words and '; it wrote:'}{words}")
             return
@@ -112,7 +116,7 @@ class Child:
             stopped = psutil.Process(self.process.pid).status() == psutil.STATUS_STOPPED
             self._stopped_s = self._stopped_s + elapsed if stopped else 0.0
         if self._stopped_s > _FROZEN_S:
-            self._fail(Failed.FROZE, f"rank {self._rank} was stopped for {_FROZEN_S:.0f} s")
+            self._fail(Failed.FROZE, f"{self._source or 'a new process'} was stopped for {_FROZEN_S:.0f} s")
 
     def kill(self) -> None:
         self.failed = True
@@ -148,7 +152,9 @@ class Child:
     async def _read_reports(self) -> None:
         reader, self._writer = await asyncio.open_unix_connection(sock=self._socket.dup())
         while report := await pipe.read_report(reader):
-            self._drain(last=report.HasField("failed") or report.shard_hashed.shard.finished)
+            self._drain(
+                last=report.WhichOneof("kind") in ("failed", "task_ended") or report.shard_hashed.shard.finished
+            )
             self._report(report)
 
     async def _read_output(self, output: "_Output", has_room: asyncio.Event) -> None:
@@ -166,7 +172,7 @@ class Child:
         if output.is_stderr:
             self._last_words.extend(lines)
         if lines and self.started:  # what imports print was seen on the client already
-            self._report(Report(printed=Printed(rank=self._rank, stderr=output.is_stderr, lines=lines)))
+            self._report(Report(printed=Printed(source=self._source, stderr=output.is_stderr, lines=lines)))
 
 
 class _Output:

@@ -1,31 +1,38 @@
 """Runs all ranks of a program in the calling thread, in turn, so that a debugger can follow them."""
 
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from newt_yarn import running
 from newt_yarn.bsp.comm import Comm
-from newt_yarn.errors import InputError, ProgramError
 from newt_yarn.options import Options
 from newt_yarn.protocol.control_pb2 import Shard
 from newt_yarn.shipping import snapshot
 from newt_yarn.shipping.codec import Codec
-from newt_yarn.storage import locate
+from newt_yarn.storage import StoredPath
 
 from . import blame, generators
 from .barrier import Barrier
 from .checkpoints import outcome_shard
+from .inline_files import beside_the_code
 from .machine import Machine, StepRaised
 from .supersteps import UNFINISHED
 from .transports.memory import MemoryTransport, new_links
 
+Ran = tuple[list[Any], list[bytes], list[Shard], int]
+"""The ranks' values, the pickles of their records, their shards, and the number of supersteps."""
 
-def run(state: Sequence[Any], codec: Codec, options: Options) -> tuple[list[Any], list[bytes], list[Shard], int]:
-    """The ranks' values, the pickles of their records, their shards, and the number of supersteps."""
+
+def run(state: Sequence[Any], codec: Codec, options: Options) -> Ran:
+    with beside_the_code(options.files) as locate:
+        return _run(state, codec, options, locate)
+
+
+def _run(state: Sequence[Any], codec: Codec, options: Options, locate: Callable[[str], StoredPath]) -> Ran:
     ranks, links, host = range(options.ranks), new_links(), socket.gethostname()
     transports = [MemoryTransport(rank, links) for rank in ranks]
-    contexts = [running.Context(rank=rank, attempt=0, host=host, locate=locate) for rank in ranks]
+    contexts = [running.Context(locate, host, rank=rank) for rank in ranks]
     machines = []
     for rank in ranks:
         program = snapshot.restore([bytearray(part) for part in state], codec)
@@ -81,10 +88,6 @@ def _compute(machine: Machine, context: running.Context, label: str) -> None:
     try:
         machine.compute(label)
     except StepRaised as wrapper:
-        error = wrapper.__cause__
-        assert error is not None
-        if isinstance(error, InputError | KeyboardInterrupt) or type(error).__name__ == "BdbQuit":
-            raise error from None
-        raise ProgramError(blame.raised(error, str(wrapper), {}).message) from error
+        blame.reraise(wrapper)
     finally:
         running.current = None

@@ -9,6 +9,8 @@ from google.protobuf.message import Message
 
 from newt_yarn.protocol.control_pb2 import Command, Report
 
+HOST_VARIABLE = "NEWT_HOST"
+
 _LENGTH = struct.Struct("<I")
 
 

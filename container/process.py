@@ -4,23 +4,25 @@ import faulthandler
 import io
 import os
 import signal
-import socket
 import sys
 import tempfile
 import threading
+import time
 from pathlib import Path
 from typing import NoReturn
 
-from newt_yarn import processes, running
+from newt_yarn import processes, report, running
 from newt_yarn.errors import IntegrityError, NewtError
 from newt_yarn.protocol import tls
-from newt_yarn.protocol.control_pb2 import Blob, Command, Failed, Report
+from newt_yarn.protocol.control_pb2 import Blob, Command, Failed, Progressed, Report
 from newt_yarn.shipping import code, snapshot
 from newt_yarn.storage import blobs, inputs
 from newt_yarn.storage.jobdir import Generation, open_launch
 
 from . import blame, board
-from .pipe import AgentPipe
+from .pipe import HOST_VARIABLE, AgentPipe
+
+_PROGRESS_S = 0.25
 
 
 class Process:
@@ -43,6 +45,7 @@ class Process:
         """Reads the job, and imports the user's code."""
         self.launch, self.job_dir = open_launch(self._launch_file)
         self.job = self.job_dir.job()
+        self.locate = inputs.locator(self.job.inputs, self.job_dir.root)
         cluster = self.launch.cluster
         self.credentials = tls.Credentials(self.job_dir.credentials_file.read())
         self.ip = tls.own_address(os.environ["NM_HOST"] if cluster else None)
@@ -64,10 +67,23 @@ class Process:
         parts = blobs.read(self.job_dir.state_file, Blob(length=self.job.state.length, digest=self.job.state.digest))
         return snapshot.restore(parts, self.code.codec)
 
-    def context(self, rank: int, attempt: int) -> running.Context:
-        locate = inputs.locator(self.job.inputs, self.job_dir.root)
-        running.current = running.Context(rank=rank, attempt=attempt, host=socket.gethostname(), locate=locate)
+    def context(self, attempt: int, *, rank: int | None = None, task: str | None = None) -> running.Context:
+        host = os.environ[HOST_VARIABLE]
+        running.current = running.Context(self.locate, host, attempt, cloud=self.job.cloud, rank=rank, task=task)
         return running.current
+
+    def report_figures(self) -> None:
+        """Passes on what user code gives to `context().progress`, a few times a second, from now on."""
+
+        def report_for_ever() -> None:
+            reported = None
+            while True:
+                time.sleep(_PROGRESS_S)
+                if running.current and (figures := running.current.figures) and figures is not reported:
+                    self.pipe.tell(Report(progressed=Progressed(figures=report.to_json(figures, 100))))
+                    reported = figures
+
+        threading.Thread(target=report_for_ever, daemon=True).start()
 
     def generation(self, epoch: str) -> Generation:
         return Generation(self.job_dir.root, int(epoch.partition(".")[0]))
@@ -87,8 +103,8 @@ class Process:
 
     def crash(self, error: BaseException) -> NoReturn:
         """Reports an exception that did not come from a step."""
-        if isinstance(error, OSError):
-            self.fail(Failed(cause=Failed.STORAGE, message=blame.clipped(str(error))))
+        if isinstance(error, OSError | MemoryError):
+            self.fail(Failed(cause=Failed.STORAGE, message=blame.clipped(str(error) or "it ran out of memory")))
         if isinstance(error, IntegrityError):
             self.fail(Failed(cause=Failed.BAD_JOB, message=blame.clipped(str(error))))
         where = "a container" if isinstance(error, NewtError) else "newt-yarn, outside any step"

@@ -6,11 +6,10 @@ import threading
 import time
 from typing import NoReturn
 
-from newt_yarn import report, running
 from newt_yarn.bsp.comm import Comm
 from newt_yarn.bsp.program import Program, done
 from newt_yarn.errors import IntegrityError
-from newt_yarn.protocol.control_pb2 import Empty, Failed, Prepared, Progressed, Report, Start
+from newt_yarn.protocol.control_pb2 import Empty, Failed, Prepared, Report, Start
 from newt_yarn.shipping import snapshot
 from newt_yarn.storage.jobdir import Generation
 
@@ -21,8 +20,8 @@ from .machine import Machine, StepRaised
 from .process import Process
 from .transports import LinkBroken, open_transport
 
-_PROGRESS_S = 0.25
 _FINAL_RETRY_S = 2.0
+_IN_FLIGHT_S = 2.0
 
 
 def run(process: Process) -> NoReturn:
@@ -34,18 +33,22 @@ def run(process: Process) -> NoReturn:
     command = process.hear()
     start, generation = command.start, process.generation(command.epoch)
     transport.start(command.epoch, start)
-    context = process.context(start.rank, start.attempt)
+    context = process.context(start.attempt, rank=start.rank)
     context.counters = json.loads(start.shard.counters or "{}")
     cache = ShardCache(process.scratch / "shards") if process.launch.cluster else None
     machine = _machine(process, start, generation, cache)
     checkpointer = Checkpointer(generation, command.epoch, start.shard, cache, process.tell, process.crash)
     threading.Thread(target=_pass_on_verdicts, args=(process, checkpointer), daemon=True).start()
-    threading.Thread(target=_report_figures, args=(process, context), daemon=True).start()
+    process.report_figures()
     process.board[0] = 2 * start.superstep
     process.tell(Report(resumed=Empty()))
 
     barrier = Barrier(machine.comm, transport)
-    supersteps.run(machine, barrier, checkpointer, options.checkpoint_every, context.counters, process.board)
+    try:
+        supersteps.run(machine, barrier, checkpointer, options.checkpoint_every, context.counters, process.board)
+    except StepRaised:
+        checkpointer.idle.wait(_IN_FLIGHT_S)  # the report would end the epoch, and with it a good checkpoint
+        raise
     while True:  # until the master has committed the result and ends the job
         checkpointer.cut(machine, context.counters)
         checkpointer.idle.wait()
@@ -82,15 +85,6 @@ def _machine(process: Process, start: Start, generation: Generation, cache: Shar
 def _pass_on_verdicts(process: Process, checkpointer: Checkpointer) -> None:
     while True:
         checkpointer.verdicts.put(process.hear().settle.committed)
-
-
-def _report_figures(process: Process, context: running.Context) -> None:
-    reported = None
-    while True:
-        time.sleep(_PROGRESS_S)
-        if (figures := context.figures) and figures is not reported:
-            process.pipe.tell(Report(progressed=Progressed(figures=report.to_json(figures, 100))))
-            reported = figures
 
 
 def main() -> None:

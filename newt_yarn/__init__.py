@@ -12,6 +12,7 @@ from newt_yarn.errors import (
     ProgramError,
     UndecidedError,
 )
+from newt_yarn.mapreduce.jobs import BatchMapReduce, MapReduce
 from newt_yarn.running import Context, context
 
 if TYPE_CHECKING:
@@ -19,8 +20,10 @@ if TYPE_CHECKING:
     from newt_yarn.client.api import attach, resume, run, submit
     from newt_yarn.client.handle import Handle
     from newt_yarn.client.result import Result
+    from newt_yarn.mapreduce.streaming import Streaming
 
 __all__ = [
+    "BatchMapReduce",
     "ClusterError",
     "Comm",
     "Constant",
@@ -28,10 +31,12 @@ __all__ = [
     "Handle",
     "InputError",
     "IntegrityError",
+    "MapReduce",
     "NewtError",
     "Program",
     "ProgramError",
     "Result",
+    "Streaming",
     "UndecidedError",
     "attach",
     "context",
@@ -46,6 +51,7 @@ _LOADED_ON_USE = {
     "Comm": "bsp.comm",
     "Handle": "client.handle",
     "Result": "client.result",
+    "Streaming": "mapreduce.streaming",
     **dict.fromkeys(("attach", "resume", "run", "submit"), "client.api"),
 }
 

@@ -13,6 +13,7 @@ from newt_yarn.units import MIB, parse_size
 
 MAX_RANKS = 4096
 MAX_REDUCERS = 10_000
+MAX_CLOUDS = 15
 
 _Count = Annotated[int, Meta(ge=1, le=2**63 - 1)]
 _Seconds = Annotated[float, Meta(gt=0, le=1e9)]
@@ -43,6 +44,19 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
     workers: Annotated[int, Meta(ge=1, le=MAX_RANKS)] | None = None
     reducers: Annotated[int, Meta(ge=0, le=MAX_REDUCERS)] | None = None
     split_size: _Count | None = None
+    clouds: Annotated[int, Meta(ge=1, le=MAX_CLOUDS)] | None = None
+    faults: Annotated[int, Meta(ge=0, le=MAX_CLOUDS)] | None = None
+    repair: bool = True
+    vote_timeout: _Seconds | None = None
+
+    @property
+    def vote_timeout_s(self) -> float:
+        """Masters on a cluster start further apart, and a standby there must wait for containers."""
+        return self.vote_timeout or (30.0 if self.on else 10.0)
+
+
+BSP_ONLY = ("ranks", "transport", "checkpoint_every", "step_timeout", "seed")
+MAPREDUCE_ONLY = ("format", "output_format", "encoding", "workers", "reducers", "split_size")
 
 
 def parse_options(given: dict[str, Any]) -> Options:

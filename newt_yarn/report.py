@@ -5,17 +5,21 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
+
+import msgspec
 
 from newt_yarn import errors
 from newt_yarn.protocol.control_pb2 import Shard
+from newt_yarn.protocol.voting_pb2 import Outcome
 
 Report = dict[str, Any]
 
 VERSION = 1
-LIVE = frozenset({"phase", "rate", "figures", "checkpoint_age_s", "containers"})
+LIVE = frozenset({"phase", "rate", "figures", "checkpoint_age_s", "containers", "links"})
 """Fields that only a running job has."""
 
+_FIGURES = 20
 _PREVIEW_ITEMS = 1000
 _PREVIEW_CHARACTERS = 2000
 _PREVIEW_DEPTH = 20
@@ -35,6 +39,43 @@ def new(state: str, job_dir: str | None, error: errors.NewtError | None = None, 
     } | fields
 
 
+def state_of(error: errors.NewtError | None) -> str:
+    return "undecided" if isinstance(error, errors.UndecidedError) else "failed" if error else "finished"
+
+
+class _Phase(msgspec.Struct):
+    name: str
+    tasks: int
+    done: int
+
+
+class _Shape(msgspec.Struct):
+    """The fields that a client computes with."""
+
+    state: Literal["running", "finished", "failed", "undecided", "cancelled", "interrupted"]
+    error: str | None
+    error_type: str | None
+    seconds: dict[str, float]
+    phases: list[_Phase] = []
+    figures: dict[str, Any] = {}
+    executions: int = 0
+    local_maps: int = 0
+    disputes: int = 0
+    digest_bytes: int = 0
+    beacon_bytes: int = 0
+    repair_bytes: int = 0
+    relayed_bytes: int = 0
+
+
+def checked(claimed: Report) -> Report:
+    """A report from a master that may be lying. It cannot make the client stumble."""
+    try:
+        msgspec.convert(claimed, _Shape)
+    except msgspec.ValidationError as error:
+        raise errors.IntegrityError(f"its report is malformed: {error}") from None
+    return claimed
+
+
 def seconds(created: float, computing_since: float, now: float) -> dict[str, float]:
     startup, compute = max(0.0, (computing_since or now) - created), max(0.0, now - (computing_since or now))
     return {"startup": round(startup, 4), "compute": round(compute, 4), "total": round(startup + compute, 4)}
@@ -43,15 +84,17 @@ def seconds(created: float, computing_since: float, now: float) -> dict[str, flo
 def error_of(report: Report) -> errors.NewtError:
     """The exception for a job that did not finish. It carries the report."""
     kind = report["error_type"] or errors.NewtError.__name__
-    error = errors.BY_NAME[kind]((report["error"] or f"the job is {report['state']}").removeprefix(f"{kind}: "))
+    error = errors.BY_NAME.get(kind, errors.NewtError)(
+        (report["error"] or f"the job is {report['state']}").removeprefix(f"{kind}: ")
+    )
     error.report = report
     return error
 
 
-def counters(shards: Iterable[Shard]) -> dict[str, int]:
+def counters(counted: Iterable[Shard | Outcome]) -> dict[str, int]:
     total = Counter[str]()
-    for shard in shards:
-        total.update(json.loads(shard.counters or "{}"))
+    for one in counted:
+        total.update(json.loads(one.counters or "{}"))
     return dict(sorted(total.items()))
 
 
@@ -59,6 +102,19 @@ def result(shards: Sequence[Shard]) -> Any:
     """The lowest rank's summary, if a rank gave one, and otherwise every rank's value."""
     summary = next((shard.summary for shard in shards if shard.summary), None)
     return json.loads(summary) if summary else [json.loads(shard.preview) for shard in shards]
+
+
+def merged_figures(known: dict[str, Any], figures: str) -> dict[str, Any]:
+    """What `context().progress` has shown, with some more, as JSON, taken in."""
+    decoded = json.loads(figures)
+    return dict(list((known | (decoded if isinstance(decoded, dict) else {})).items())[-_FIGURES:])
+
+
+def last_words(failure: str) -> str:
+    """One line for a failure: of a traceback, the exception and where it happened."""
+    if "Traceback (most recent call last)" in failure and "; it wrote:" not in failure:
+        return " ".join(failure.splitlines()[-2:])
+    return failure.partition("; it wrote:")[0]
 
 
 def to_json(value: Any, items: int = _PREVIEW_ITEMS) -> str:

@@ -14,11 +14,20 @@ if TYPE_CHECKING:
 class Context:
     """The place where user code is running. Get it from `newt.context()`."""
 
-    def __init__(self, *, rank: int, attempt: int, host: str, locate: "Callable[[str], StoredPath]") -> None:
-        self.cloud = 0
+    def __init__(
+        self,
+        locate: "Callable[[str], StoredPath]",
+        host: str = "",
+        attempt: int = 0,
+        *,
+        cloud: int = 0,
+        rank: int | None = None,
+        task: str | None = None,
+    ) -> None:
+        self.cloud = cloud
         self.host = host
         self.rank = rank
-        self.task: str | None = None
+        self.task = task
         self.source: str | None = None
         self.attempt = attempt
         self.counters: dict[str, int] = {}
@@ -53,7 +62,7 @@ in_container = False
 
 
 def context() -> Context:
-    """The context of the step that is running."""
+    """The context of the step or task that is running."""
     if current is None:
-        raise ProgramError("newt.context() works only inside a step; __init__ runs on the client")
+        raise ProgramError("newt.context() works only inside a step or task; __init__ runs on the client")
     return current

@@ -5,6 +5,7 @@ import time
 import pytest
 from hypothesis import settings
 
+from tests.jobs import write_books
 from tests.support import MARK, kill_all, own_processes
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -24,3 +25,15 @@ def isolated(tmp_path_factory, monkeypatch):
     commands = [process.cmdline() for process in left]
     kill_all(left)
     assert not commands
+
+
+@pytest.fixture
+def books(tmp_path):
+    """The options of a small word count, and its right answer."""
+    return write_books(tmp_path)
+
+
+@pytest.fixture
+def gate(tmp_path):
+    (tmp_path / "gate").mkdir()
+    return tmp_path / "gate"

@@ -26,7 +26,6 @@ class Budget:
         if superstep > self._furthest:
             self._furthest = superstep
             self._charges.clear()
-            self._places.clear()
             self._memory_kills = 0
 
     def raised(self, place: str, message: str) -> NewtError | None:

@@ -9,7 +9,6 @@ Invariants:
 - After End it orders nothing.
 """
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -34,7 +33,7 @@ from ..events import (
     Reported,
     Ticked,
 )
-from ..membership import Membership
+from ..membership import FAILED_LAUNCHES, REPLACEMENT_PATIENCE, Membership
 from .budget import Budget
 from .commits import CommitEnded, Commits, Settled
 from .epochs import Epochs
@@ -43,8 +42,6 @@ from .pace import Pace
 _SPARES_AFTER_S = 1.0  # a short job is over before a spare could help it
 _ECHO_S = 1.0
 _STACK_DUMP_S = 0.3
-_FAILED_LAUNCHES = 5
-_REPLACEMENT_PATIENCE = 30  # times allocation_timeout
 _STORAGE_PATIENCE_S = 600.0
 _FINAL_COMMIT_TRIES = 8
 _STACKS_DUMPED = 8
@@ -161,7 +158,7 @@ class Recovery:
                 self._ticked()
             case ContainerGranted(container):
                 self._membership.granted(container, self._now)
-            case ContainerJoined(container, host, pid):
+            case ContainerJoined(container, host, pid, _):
                 self._membership.joined(container, host, pid, self._now)
             case ContainerLost():
                 self._lost(event)
@@ -199,7 +196,7 @@ class Recovery:
             case "offered":
                 epochs.offered(rank, heard.offered)
             case "progressed":
-                self._figures = dict(list((self._figures | _as_dict(heard.progressed.figures)).items())[-20:])
+                self._figures = report.merged_figures(self._figures, heard.progressed.figures)
             case "shard_hashed":
                 launch = self._launch
                 template = Manifest(code=launch.code, launch=launch.number, computing_since=self._computing_since)
@@ -232,9 +229,9 @@ class Recovery:
 
     def _check_allocation(self) -> None:
         options, membership = self._options, self._membership
-        patience_s = options.allocation_timeout * (_REPLACEMENT_PATIENCE if self._spares_at else 1)
-        if membership.failed_launches >= _FAILED_LAUNCHES:
-            self._end(ClusterError(f"{membership.failed_launches} containers failed to start: {membership.last_loss}"))
+        patience_s = options.allocation_timeout * (REPLACEMENT_PATIENCE if self._spares_at else 1)
+        if membership.failed_launches >= FAILED_LAUNCHES:
+            self._end(membership.launch_error())
         elif self._now - self._advanced_at > patience_s:
             self._end(
                 ClusterError(
@@ -269,7 +266,7 @@ class Recovery:
         if cause in _HOPELESS:
             self._end(_HOPELESS[cause](message))
         elif cause == Failed.RAISED:
-            self._recover(" ".join(message.splitlines()[-2:]), budget.raised(failure.place, message))
+            self._recover(report.last_words(message), budget.raised(failure.place, message))
         elif cause == Failed.LINK_BROKE:  # wait for the cause: most often the peer has died
             self._defer(_ECHO_S, lambda: self._recover(message, budget.charge(message)))
         elif cause in (Failed.BAD_SHARD, Failed.UNREAD_SHARD):
@@ -277,7 +274,7 @@ class Recovery:
         else:
             if cause == Failed.STORAGE:
                 self._back_off()
-            self._recover(message.partition("; it wrote")[0], budget.charge(message, by_program=cause == Failed.DIED))
+            self._recover(report.last_words(message), budget.charge(message, by_program=cause == Failed.DIED))
 
     def _could_not_restore(self, damaged: bool, message: str) -> None:
         """An unanswered read never counts against the last checkpoint, and against a newer one only if it repeats."""
@@ -337,8 +334,3 @@ class Recovery:
     def _end(self, error: NewtError | None) -> None:
         self._ended = True
         self._out.append(End(error))
-
-
-def _as_dict(figures: str) -> dict[str, Any]:
-    decoded = json.loads(figures)
-    return decoded if isinstance(decoded, dict) else {}

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from newt_yarn.cli import algorithms, demo, life, minicluster, run
+from newt_yarn.cli import algorithms, demo, life, mapreduce, minicluster, run
 from newt_yarn.cli.jobs import fail
 from newt_yarn.errors import NewtError
 
@@ -17,7 +17,14 @@ def newt() -> None:
     """Python computations on Hadoop YARN that survive lost machines."""
 
 
-for _command in (run.run, *algorithms.COMMANDS, *life.COMMANDS, demo.demo, minicluster.minicluster):
+for _command in (
+    run.run,
+    *algorithms.COMMANDS,
+    *mapreduce.COMMANDS,
+    *life.COMMANDS,
+    demo.demo,
+    minicluster.minicluster,
+):
     newt.add_command(_command)
 
 

@@ -11,7 +11,7 @@ import click
 from newt_yarn.errors import NewtError, ProgramError
 
 if TYPE_CHECKING:
-    from newt_yarn.bsp.program import Program
+    from newt_yarn.client.api import Runnable
     from newt_yarn.client.handle import Handle
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -43,19 +43,45 @@ _BSP = (
 )
 
 
-def bsp_flags(command: _Command) -> _Command:
-    """Adds the flags of a BSP job. Pass them on to `run_job`."""
-    for flag in reversed((*_BSP, *_COMMON)):
+_MAPREDUCE = (
+    click.option("--format", type=click.Choice(["text", "csv", "jsonl", "parquet"]), help="Default: by extension."),
+    click.option("--output-format", type=click.Choice(["text", "parquet"]), help="Default: text."),
+    click.option("--encoding", help="Of text input. Default: UTF-8."),
+    click.option("--workers", type=int, help="The most in each cloud. Default: the cores here, 16 on YARN."),
+    click.option("--reducers", type=int, help="Default: one for each 64 MiB of input."),
+    click.option("--split-size", metavar="SIZE", help="The input of one map."),
+    click.option("--clouds", type=int, help="Vote among this many local clouds."),
+    click.option("--faults", type=int, help="How many equal wrong answers to outvote."),
+    click.option("--repair/--no-repair", default=None, help="Whether data may cross clouds. Default: it may."),
+    click.option("--vote-timeout", type=float, metavar="SECONDS", help="When a late vote gets another replica."),
+)
+
+
+def _with_flags(command: _Command, *flags: Callable[[Any], Any]) -> _Command:
+    for flag in reversed((*flags, *_COMMON)):
         command = flag(command)
     return command
 
 
+def bsp_flags(command: _Command) -> _Command:
+    """Adds the flags of a BSP job. Pass them on to `run_job`."""
+    return _with_flags(command, *_BSP)
+
+
+def mapreduce_flags(command: _Command) -> _Command:
+    return _with_flags(command, *_MAPREDUCE)
+
+
+def all_flags(command: _Command) -> _Command:
+    return _with_flags(command, *_BSP, *_MAPREDUCE)
+
+
 def run_job(
-    make: Callable[[], "tuple[Program, dict[str, Any]]"],
+    make: Callable[[], "tuple[Runnable, dict[str, Any]]"],
     flags: dict[str, Any],
     show: Callable[[Any], str] | None = None,
 ) -> None:
-    """Runs what `make` gives: a program, and options that it needs. `show` words the report's result."""
+    """Runs what `make` gives: a job, and options that it needs. `show` words the report's result."""
     from newt_yarn.client import api
 
     as_json, detach = flags.pop("as_json"), flags.pop("detach")
@@ -87,7 +113,9 @@ def print_result(finished: dict[str, Any], as_json: bool, show: Callable[[Any], 
     if as_json:
         click.echo(json.dumps(finished))
         return
-    click.echo(f"[newt] finished in {finished['seconds']['total']:.1f} s: {progress_line(finished)}", err=True)
+    click.echo(
+        f"[newt] finished in {finished['seconds']['total']:.1f} s: {progress_line(finished)}".rstrip(": "), err=True
+    )
     click.echo(show(finished["result"]) if show else json.dumps(finished["result"]))
     for name, count in finished["counters"].items():
         click.echo(f"[newt] {name}: {count:,}", err=True)

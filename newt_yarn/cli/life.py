@@ -5,6 +5,7 @@ import json
 import click
 
 from newt_yarn.cli.jobs import ending, follow, json_flag, on_flag
+from newt_yarn.errors import storage_errors
 
 _job_dir = click.argument("job_dir")
 
@@ -25,8 +26,12 @@ def status(job_dir: str, on: str | None, as_json: bool) -> None:
         return
     click.echo(f"{found['state']}: {progress_line(found)}")
     for container in found.get("containers", ()):
-        role = "spare" if container["rank"] is None else f"rank {container['rank']}"
+        rank = container.get("rank")
+        role = container.get("task") or ("idle" if rank is None else f"rank {rank}")
         click.echo(f"  {role}: container {container['name']} on {container['host']}, agent pid {container['pid']}")
+    for cloud in found.get("clouds", ()):
+        links = "".join(f", link to {peer} {state}" for peer, state in cloud.get("links", {}).items())
+        click.echo(f"  {cloud['name']}: {cloud['state']}, {cloud.get('executions', 0)} executions{links}")
     if found["error"] or found["result"] is not None:
         click.echo(found["error"] or f"result: {json.dumps(found['result'])}")
 
@@ -34,18 +39,20 @@ def status(job_dir: str, on: str | None, as_json: bool) -> None:
 @click.command()
 @_job_dir
 @click.option("--rank", type=int, help="Only what this rank printed.")
+@click.option("--task", help="Only what this task printed, such as 'map 3'.")
 @click.option("--follow", "-f", "following", is_flag=True, help="Go on until the job ends.")
 @on_flag
-def logs(job_dir: str, rank: int | None, following: bool, on: str | None) -> None:
-    """Show what a job's ranks printed, and what happened to it."""
+def logs(job_dir: str, rank: int | None, task: str | None, following: bool, on: str | None) -> None:
+    """Show what a job's ranks or tasks printed, and what happened to it."""
     from newt_yarn.client import api
     from newt_yarn.client.terminal import LogPrinter
 
-    handle, printer = api.attach(job_dir, on=on), LogPrinter(None if rank is None else f"rank {rank}")
+    handle, printer = api.attach(job_dir, on=on), LogPrinter(task if rank is None else f"rank {rank}")
     if following:
         handle.follow(printer)
     else:
-        handle.show_stored(printer)
+        with storage_errors():
+            printer.entries(handle.entries())
 
 
 @click.command()
@@ -68,7 +75,7 @@ def attach(job_dir: str, on: str | None, as_json: bool) -> None:
 @on_flag
 @json_flag
 def resume(job_dir: str, memory: str | None, code: str | None, on: str | None, as_json: bool) -> None:
-    """Go on from a job's last checkpoint."""
+    """Go on from what a job has stored."""
     from newt_yarn.cli.loading import load_class
     from newt_yarn.client import api
 

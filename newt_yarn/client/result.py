@@ -4,17 +4,13 @@ import atexit
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from newt_yarn.bsp import manifests, records
-from newt_yarn.errors import IntegrityError, storage_errors
-from newt_yarn.protocol.control_pb2 import Manifest
+from newt_yarn.errors import storage_errors
 from newt_yarn.report import Report
-from newt_yarn.shipping import code, snapshot
-from newt_yarn.storage import blobs
+from newt_yarn.shipping import code
 from newt_yarn.storage.jobdir import JobDir
 
 _known_code: dict[str, code.Code] = {}
@@ -31,12 +27,12 @@ class Result:
 
     @cached_property
     def values(self) -> list[Any]:
-        """What each rank gave to `newt.done`."""
+        """What each rank gave to `newt.done`. A MapReduce job has none."""
         with storage_errors():
             return self._values()
 
     def records(self) -> Iterator[Any]:
-        """What the ranks emitted, by superstep, rank and order."""
+        """What the ranks emitted, by superstep, rank and order; or a MapReduce job's output, part by part."""
         with storage_errors():
             yield from self._records()
 
@@ -52,22 +48,3 @@ def code_of(job_dir: JobDir, digest: str) -> code.Code:
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
         _known_code[digest] = code.load(job_dir.read_code(digest), Path(folder, "code"))
     return _known_code[digest]
-
-
-def stored_result(job_dir: JobDir, digest: str, report: Report) -> Result:
-    @cache
-    def final() -> Manifest:
-        readable, damage = job_dir.read(manifests.readable)
-        if not readable or not manifests.is_final(readable[-1]):
-            raise IntegrityError(damage or f"{job_dir} has lost its final manifest")
-        return readable[-1]
-
-    def values() -> list[Any]:
-        with ThreadPoolExecutor(4) as pool:
-            read = pool.map(lambda shard: records.stored(job_dir, shard.state, blobs.read), final().shards)
-            return [snapshot.restore(parts, code_of(job_dir, digest).codec) for parts in read]
-
-    def emitted() -> Iterator[Any]:
-        return map(code_of(job_dir, digest).codec.loads, records.read(job_dir, final().shards))
-
-    return Result(report, values, emitted)

@@ -16,10 +16,9 @@ import xxhash
 from newt_yarn.clusters.config import Cluster
 from newt_yarn.errors import InputError
 from newt_yarn.options import Options
-from newt_yarn.protocol import credentials
-from newt_yarn.shipping import code, modules
+from newt_yarn.shipping import code, modules, snapshot
 from newt_yarn.storage import StoredPath, blobs, documents, inputs, is_url, locate
-from newt_yarn.storage.jobdir import THREAD_VARIABLES, Digested, Job, JobDir, Launch
+from newt_yarn.storage.jobdir import KERNEL_VARIABLES, THREAD_VARIABLES, Digested, Job, JobDir, Kind, Launch
 
 Upload = Callable[[], None]
 
@@ -32,6 +31,16 @@ class Packed(NamedTuple):
     digest: str
     installed: dict[str, str]
     sources: dict[str, str]
+
+
+def capture(work: Any) -> tuple[code.Code, code.Survey, list[Any]]:
+    """The code of a program or of a list of jobs, and its state as it is now."""
+    first = work[0] if isinstance(work, list) else work
+    surveyed, found = code.survey(type(first))
+    attributes = {
+        name: value for one in (work if isinstance(work, list) else [work]) for name, value in vars(one).items()
+    }
+    return surveyed, found, snapshot.take_naming(type(first).__name__, attributes, work, surveyed.codec, found).parts
 
 
 def pack(surveyed: code.Code, found: code.Survey, earlier: bytes | None = None) -> Packed:
@@ -57,17 +66,28 @@ def place_job_dir(given: str | None, name: str, cluster: Cluster | None) -> JobD
 
 
 def describe(
-    name: str, options: Options, state: list[Any], job_dir: JobDir, cluster: Cluster | None
+    kind: Kind,
+    name: str,
+    options: Options,
+    packed: Packed,
+    state: list[Any],
+    input_names: Iterable[str],
+    job_dir: JobDir,
+    cluster: Cluster | None,
+    pem: Iterable[bytes],
 ) -> tuple[Job, list[Upload]]:
     """Checks the job's paths, and lists what must be written. Nothing is written yet."""
     conf = cluster.hadoop_conf if cluster else None
     framed = blobs.frame(state)
     uploads: list[Upload] = [
         partial(job_dir.state_file.create, framed),
-        partial(job_dir.credentials_file.create, credentials.generate()),
+        partial(job_dir.credentials_file.create, pem),
+        partial(job_dir.code_file(packed.digest).create, [packed.archive]),
     ]
     found_at: dict[str, str] = {}
-    for index, given in enumerate(options.input):
+    for index, given in enumerate(input_names):
+        if is_url(given) and kind == "mapreduce":  # each cloud resolves it, and its tasks vote on what they read
+            continue
         source = _existing("input", given, conf)
         found_at[inputs.key(given)] = str(source)
         if cluster and not is_url(given):
@@ -82,17 +102,30 @@ def describe(
                 raise InputError(f"files: {source / inner} and {files[shipped]} would both be named {shipped}")
     uploads.append((job_dir / "files").mkdir)
     uploads += [partial(_copy, source, job_dir / "files" / shipped) for shipped, source in files.items()]
-    variables = {name: os.environ[name] for name in THREAD_VARIABLES if name in os.environ}
+    variables = {name: os.environ[name] for name in (*THREAD_VARIABLES, *KERNEL_VARIABLES) if name in os.environ}
     digested = Digested(sum(map(len, framed)), blobs.digest(framed))
-    job = Job(name, options, found_at, list(files), digested, os.getcwd(), variables)
-    return job, [*uploads, partial(documents.write, job_dir / "job.json", job)]
+    return Job(kind, name, options, found_at, list(files), digested, os.getcwd(), 0, variables), uploads
 
 
-def launch_uploads(job_dir: JobDir, launch: Launch, packed: Packed | None) -> list[Upload]:
-    uploads: list[Upload] = [partial(documents.write, job_dir.launch_file(launch.number), launch)]
-    if packed and not job_dir.code_file(packed.digest).exists():
-        uploads.append(partial(job_dir.code_file(packed.digest).publish, [packed.archive]))
-    return uploads
+def first_launch(job_dir: JobDir, packed: Packed, options: Options, cluster: Cluster | None, created: float) -> Launch:
+    return Launch(
+        1,
+        str(job_dir),
+        packed.digest,
+        packed.installed,
+        packed.sources,
+        options.memory,
+        cluster,
+        created,
+        options.ranks,
+    )
+
+
+def document_uploads(job_dir: JobDir, job: Job, launch: Launch) -> list[Upload]:
+    return [
+        partial(documents.write, job_dir / "job.json", job),
+        partial(documents.write, job_dir.launch_file(launch.number), launch),
+    ]
 
 
 def upload(uploads: Iterable[Upload], meanwhile: Callable[[], None]) -> None:

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from newt_yarn.report import Report
 from newt_yarn.storage.log import Entry
@@ -13,6 +13,12 @@ if TYPE_CHECKING:
 
 _FIRST_LINE_S = 2.0
 _LAST_INTERVAL_S = 60.0
+
+
+class Audience(Protocol):
+    def note(self, text: str) -> None: ...
+    def entries(self, entries: Iterable[Entry]) -> None: ...
+    def status(self, status: Report) -> None: ...
 
 
 class Terminal:
@@ -27,9 +33,11 @@ class Terminal:
         if self._progress and (sys.stderr.isatty() or "ipykernel" in sys.modules):
             from rich.console import Console
             from rich.live import Live
+            from rich.spinner import Spinner
 
+            self._spinner = Spinner("dots")
             self._live = Live(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty())
-            self._show("starting")
+            self._show("starting", [])
             self._live.start()
         return self
 
@@ -46,30 +54,33 @@ class Terminal:
 
     def entries(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
-            if entry.source:
+            if not entry.is_note:
                 print(entry, file=sys.stderr if entry.stderr or self._keep_stdout_free else sys.stdout)
             else:
-                self.note(entry.text)
+                self.note(f"{entry.source}: {entry.text}" if entry.source else entry.text)
         sys.stdout.flush()
 
     def status(self, status: Report) -> None:
         """Redraws the progress line; or, without a terminal, prints it less and less often."""
         if self._live:
-            self._show(progress_line(status))
+            self._show(progress_line(status), status.get("phases", []))
         elif time.monotonic() >= self._line_due:
             self.note(progress_line(status))
             self._interval_s = min(1.5 * self._interval_s, _LAST_INTERVAL_S)
             self._line_due = time.monotonic() + self._interval_s
 
-    def _show(self, line: str) -> None:
-        from rich.spinner import Spinner
+    def _show(self, line: str, phases: list[dict[str, Any]]) -> None:
+        from rich.console import Group
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
         from rich.text import Text
 
         assert self._live
-        if isinstance(spinner := self._live.renderable, Spinner):
-            spinner.update(text=Text(line))
-        else:
-            self._live.update(Spinner("dots", Text(line)))
+        self._spinner.update(text=Text(line))
+        bars = Table.grid(padding=(0, 1))
+        for phase in phases:
+            bars.add_row(f"  {phase['name']}", ProgressBar(phase["tasks"], phase["done"], width=40))
+        self._live.update(Group(self._spinner, bars))
 
 
 class LogPrinter(Terminal):
@@ -80,17 +91,20 @@ class LogPrinter(Terminal):
         self._source = source
 
     def entries(self, entries: Iterable[Entry]) -> None:
-        sys.stdout.writelines(f"{entry}\n" for entry in entries if self._source in (None, entry.source))
+        sys.stdout.writelines(f"{entry}\n" for entry in entries if entry.is_from(self._source))
         sys.stdout.flush()
 
 
 def progress_line(status: Report) -> str:
-    parts = []
-    if (phase := status.get("phase")) not in (None, "computing"):
+    parts, phase = [], status.get("phase")
+    if "ranks" in status and phase not in (None, "computing"):
         placed = sum(container["rank"] is not None for container in status.get("containers", ()))
         parts.append(f"{phase}: {placed} of {status['ranks']} containers")
-    if phase != "starting":
+    elif phase == "starting":
+        parts.append(phase)
+    if "ranks" in status and phase != "starting":
         parts.append(f"superstep {status['supersteps']:,}")
+    parts += [f"{one['name']} {one['done']:,}/{one['tasks']:,}" for one in status.get("phases", ())]
     if rate := status.get("rate"):
         parts.append(f"{rate:,.0f}/s" if rate >= 100 else f"{rate:.3g}/s")
     for name, figure in status.get("figures", {}).items():
@@ -98,6 +112,7 @@ def progress_line(status: Report) -> str:
     if (superstep := status.get("checkpoint_superstep")) is not None:
         age_s = status.get("checkpoint_age_s")
         parts.append(f"checkpoint at {superstep:,}" + ("" if age_s is None else f" ({age_s:.0f} s ago)"))
-    if recoveries := status["recoveries"]:
-        parts.append(f"{recoveries} {'recovery' if recoveries == 1 else 'recoveries'}")
+    for field, one in (("recoveries", "recovery"), ("disputes", "dispute")):
+        if count := status.get(field):
+            parts.append(f"{count} {one if count == 1 else field}")
     return " | ".join(parts)

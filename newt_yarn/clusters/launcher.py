@@ -7,7 +7,7 @@ from newt_yarn.storage.jobdir import Job, JobDir, Launch, Launched
 
 
 class Launcher(Protocol):
-    def check(self, job: Job, memory: int) -> None:
+    def check(self, job: Job, launch: Launch) -> None:
         """Refuses a job that could never run here."""
 
     def start(self, job_dir: JobDir, job: Job, launch: Launch) -> Launched: ...

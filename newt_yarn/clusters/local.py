@@ -17,7 +17,7 @@ class LocalLauncher:
     def __init__(self) -> None:
         self._child: subprocess.Popen[bytes] | None = None
 
-    def check(self, job: Job, memory: int) -> None:
+    def check(self, job: Job, launch: Launch) -> None:
         if job.options.environment:
             raise InputError("environment is for a cluster's nodes; a local job runs in this Python")
 

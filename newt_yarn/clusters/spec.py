@@ -5,6 +5,7 @@ user's but the path of the interpreter. All else is in the launch file.
 """
 
 import math
+import random
 import shlex
 from typing import Any
 
@@ -17,14 +18,15 @@ MASTER_MIB = 768
 """Skein's JVM, the supervisor and the master share one container."""
 
 _ARCHIVES = (".tar.gz", ".tgz", ".tar", ".zip")
+_SPARE_NODES = 4
 _LAUNCH_FILE = "launch.json"
 
 
-def master_mib(ranks: int) -> int:
-    return MASTER_MIB + ranks // 4
+def master_mib(containers: int) -> int:
+    return MASTER_MIB + containers // 4
 
 
-def build(job_dir: JobDir, job: Job, launch: Launch, cluster: Cluster, security: Any) -> Any:
+def build(job_dir: JobDir, job: Job, launch: Launch, cluster: Cluster, nodes: list[str], security: Any) -> Any:
     options, python = job.options, cluster.python
     files = {_LAUNCH_FILE: _file(str(job_dir.launch_file(launch.number)), "FILE")}
     if python.endswith(_ARCHIVES):
@@ -36,16 +38,23 @@ def build(job_dir: JobDir, job: Job, launch: Launch, cluster: Cluster, security:
         missing = shlex.quote(f"newt-yarn: there is no Python at {python} on this node; set `environment`")
         return f"[ -x {quoted} ] || {{ echo {missing} >&2; exit 127; }}\nexec {quoted} -P -m {module} {_LAUNCH_FILE}"
 
-    workers = skein.Service(
-        resources=skein.Resources(memory=math.ceil(launch.memory / MIB), vcores=options.cores),
-        script=script("newt_yarn.container"),
-        files=files,
-        instances=options.ranks,
-        max_restarts=0,
-        allow_failures=True,
-    )
+    def service(instances: int, **placement: Any) -> Any:
+        return skein.Service(
+            resources=skein.Resources(memory=math.ceil(launch.memory / MIB), vcores=options.cores),
+            script=script("newt_yarn.container"),
+            files=files,
+            instances=instances,
+            max_restarts=0,
+            allow_failures=True,
+            **placement,
+        )
+
+    services = {SERVICE: service(launch.containers)}
+    if launch.hosts > 1 or options.faults:  # Skein has no anti-affinity, but a service can be tied to a node
+        pinned = random.sample(nodes, min(len(nodes), 2 * launch.hosts + _SPARE_NODES))
+        services |= {f"node-{n}": service(0, nodes=[node], relax_locality=False) for n, node in enumerate(pinned)}
     master = skein.Master(
-        resources=skein.Resources(memory=master_mib(options.ranks), vcores=1),
+        resources=skein.Resources(memory=master_mib(launch.containers), vcores=1),
         script=script("newt_yarn.clusters.supervisor"),
         files=files,
         security=security,
@@ -56,7 +65,7 @@ def build(job_dir: JobDir, job: Job, launch: Launch, cluster: Cluster, security:
         tags=["newt-yarn"],
         max_attempts=10,  # the cluster's own limit applies
         master=master,
-        services={SERVICE: workers},
+        services=services,
     )
 
 

@@ -31,29 +31,37 @@ class YarnLauncher:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._client: Any = None
+        self._nodes: list[str] = []
 
-    def check(self, job: Job, memory: int) -> None:
-        options, name = job.options, self._cluster.queue or "default"
+    def check(self, job: Job, launch: Launch) -> None:
+        memory, name = launch.memory, self._cluster.queue or "default"
         with self._driver() as driver:
-            nodes = [node.total_resources for node in driver.get_nodes(["RUNNING"])]
+            running = driver.get_nodes(["RUNNING"])
             queues = driver.get_all_queues()
+        nodes, self._nodes = [node.total_resources for node in running], [node.id for node in running]
+        if len(nodes) < launch.hosts:
+            raise ClusterError(
+                f"faults={job.options.faults} needs replicas on {launch.hosts} distinct hosts, "
+                f"but cluster {self._cluster.name!r} has {len(nodes)}"
+            )
+        needed = launch.containers if job.kind == "bsp" else launch.hosts
         queue = next((found for found in queues if name in (found.name, found.name.removeprefix("root."))), None)
         if queue is None and self._cluster.queue and not any(f.name == name.rpartition(".")[2] for f in queues):
             known = ", ".join(found.name for found in queues)
             raise ClusterError(f"cluster {self._cluster.name!r} has no queue {name!r}; its queues are {known}")
         mib = math.ceil(memory / MIB)
-        wanted = f"{options.ranks} containers of {show_size(memory)}"
+        wanted = f"{needed} containers of {show_size(memory)}"
         room = sum(node.memory // mib for node in nodes)
-        if room < options.ranks:
+        if room < needed:
             largest = show_size(max((node.memory for node in nodes), default=0) * MIB)
             raise ClusterError(
                 f"the job needs {wanted}, but the cluster's {len(nodes)} nodes, of at most {largest}, hold {room}"
             )
         allowed = sum(node.memory for node in nodes) * queue.max_capacity / 100 if queue else 0
         # A queue may be overdrawn by one container.
-        if allowed > 0 and (options.ranks - 1) * mib + spec.master_mib(options.ranks) > allowed:
+        if allowed > 0 and (needed - 1) * mib + spec.master_mib(needed) > allowed:
             raise ClusterError(
-                f"the job needs {wanted} and {spec.master_mib(options.ranks)} MiB for its master, "
+                f"the job needs {wanted} and {spec.master_mib(needed)} MiB for its master, "
                 f"but queue {name!r} may use only {show_size(allowed * MIB)}"
             )
 
@@ -64,7 +72,9 @@ class YarnLauncher:
             for path, data in zip((key, certificate), credentials.generate(_SKEIN_PEER), strict=True):
                 path.write_bytes(data)
             security = skein.Security(cert_file=str(certificate), key_file=str(key))
-            return Launched(application=driver.submit(spec.build(job_dir, job, launch, self._cluster, security)))
+            return Launched(
+                application=driver.submit(spec.build(job_dir, job, launch, self._cluster, self._nodes, security))
+            )
 
     def ended(self, job_dir: JobDir, launched: Launched) -> str | None:
         with self._driver() as driver:

@@ -58,7 +58,7 @@ class Manifest(_message.Message):
     def __init__(self, number: _Optional[int] = ..., superstep: _Optional[int] = ..., code: _Optional[str] = ..., shards: _Optional[_Iterable[_Union[Shard, _Mapping]]] = ..., launch: _Optional[int] = ..., computing_since: _Optional[float] = ..., checkpoints: _Optional[int] = ...) -> None: ...
 
 class Report(_message.Message):
-    __slots__ = ("epoch", "joined", "heartbeat", "printed", "prepared", "resumed", "failed", "shard_hashed", "shard_written", "progressed", "offered")
+    __slots__ = ("epoch", "joined", "heartbeat", "printed", "prepared", "resumed", "failed", "shard_hashed", "shard_written", "progressed", "offered", "task_ended")
     EPOCH_FIELD_NUMBER: _ClassVar[int]
     JOINED_FIELD_NUMBER: _ClassVar[int]
     HEARTBEAT_FIELD_NUMBER: _ClassVar[int]
@@ -70,6 +70,7 @@ class Report(_message.Message):
     SHARD_WRITTEN_FIELD_NUMBER: _ClassVar[int]
     PROGRESSED_FIELD_NUMBER: _ClassVar[int]
     OFFERED_FIELD_NUMBER: _ClassVar[int]
+    TASK_ENDED_FIELD_NUMBER: _ClassVar[int]
     epoch: str
     joined: Joined
     heartbeat: Heartbeat
@@ -81,17 +82,20 @@ class Report(_message.Message):
     shard_written: ShardWritten
     progressed: Progressed
     offered: Offered
-    def __init__(self, epoch: _Optional[str] = ..., joined: _Optional[_Union[Joined, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., printed: _Optional[_Union[Printed, _Mapping]] = ..., prepared: _Optional[_Union[Prepared, _Mapping]] = ..., resumed: _Optional[_Union[Empty, _Mapping]] = ..., failed: _Optional[_Union[Failed, _Mapping]] = ..., shard_hashed: _Optional[_Union[ShardHashed, _Mapping]] = ..., shard_written: _Optional[_Union[ShardWritten, _Mapping]] = ..., progressed: _Optional[_Union[Progressed, _Mapping]] = ..., offered: _Optional[_Union[Offered, _Mapping]] = ...) -> None: ...
+    task_ended: TaskEnded
+    def __init__(self, epoch: _Optional[str] = ..., joined: _Optional[_Union[Joined, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., printed: _Optional[_Union[Printed, _Mapping]] = ..., prepared: _Optional[_Union[Prepared, _Mapping]] = ..., resumed: _Optional[_Union[Empty, _Mapping]] = ..., failed: _Optional[_Union[Failed, _Mapping]] = ..., shard_hashed: _Optional[_Union[ShardHashed, _Mapping]] = ..., shard_written: _Optional[_Union[ShardWritten, _Mapping]] = ..., progressed: _Optional[_Union[Progressed, _Mapping]] = ..., offered: _Optional[_Union[Offered, _Mapping]] = ..., task_ended: _Optional[_Union[TaskEnded, _Mapping]] = ...) -> None: ...
 
 class Joined(_message.Message):
-    __slots__ = ("container", "host", "pid")
+    __slots__ = ("container", "host", "pid", "address")
     CONTAINER_FIELD_NUMBER: _ClassVar[int]
     HOST_FIELD_NUMBER: _ClassVar[int]
     PID_FIELD_NUMBER: _ClassVar[int]
+    ADDRESS_FIELD_NUMBER: _ClassVar[int]
     container: str
     host: str
     pid: int
-    def __init__(self, container: _Optional[str] = ..., host: _Optional[str] = ..., pid: _Optional[int] = ...) -> None: ...
+    address: str
+    def __init__(self, container: _Optional[str] = ..., host: _Optional[str] = ..., pid: _Optional[int] = ..., address: _Optional[str] = ...) -> None: ...
 
 class Heartbeat(_message.Message):
     __slots__ = ("superstep", "computing_s")
@@ -102,14 +106,14 @@ class Heartbeat(_message.Message):
     def __init__(self, superstep: _Optional[int] = ..., computing_s: _Optional[float] = ...) -> None: ...
 
 class Printed(_message.Message):
-    __slots__ = ("rank", "stderr", "lines")
-    RANK_FIELD_NUMBER: _ClassVar[int]
+    __slots__ = ("source", "stderr", "lines")
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
     STDERR_FIELD_NUMBER: _ClassVar[int]
     LINES_FIELD_NUMBER: _ClassVar[int]
-    rank: int
+    source: str
     stderr: bool
     lines: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, rank: _Optional[int] = ..., stderr: _Optional[bool] = ..., lines: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, source: _Optional[str] = ..., stderr: _Optional[bool] = ..., lines: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Prepared(_message.Message):
     __slots__ = ("address", "pid", "machine")
@@ -190,8 +194,18 @@ class Offered(_message.Message):
     entries: _containers.ScalarMap[str, str]
     def __init__(self, entries: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
+class TaskEnded(_message.Message):
+    __slots__ = ("outcome", "unavailable", "reason")
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    UNAVAILABLE_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    outcome: bytes
+    unavailable: _containers.RepeatedScalarFieldContainer[int]
+    reason: str
+    def __init__(self, outcome: _Optional[bytes] = ..., unavailable: _Optional[_Iterable[int]] = ..., reason: _Optional[str] = ...) -> None: ...
+
 class Command(_message.Message):
-    __slots__ = ("epoch", "welcome", "prepare", "start", "settle", "dump_stack", "share")
+    __slots__ = ("epoch", "welcome", "prepare", "start", "settle", "dump_stack", "share", "run", "sources")
     EPOCH_FIELD_NUMBER: _ClassVar[int]
     WELCOME_FIELD_NUMBER: _ClassVar[int]
     PREPARE_FIELD_NUMBER: _ClassVar[int]
@@ -199,6 +213,8 @@ class Command(_message.Message):
     SETTLE_FIELD_NUMBER: _ClassVar[int]
     DUMP_STACK_FIELD_NUMBER: _ClassVar[int]
     SHARE_FIELD_NUMBER: _ClassVar[int]
+    RUN_FIELD_NUMBER: _ClassVar[int]
+    SOURCES_FIELD_NUMBER: _ClassVar[int]
     epoch: str
     welcome: Empty
     prepare: Empty
@@ -206,7 +222,9 @@ class Command(_message.Message):
     settle: Settle
     dump_stack: Empty
     share: Offered
-    def __init__(self, epoch: _Optional[str] = ..., welcome: _Optional[_Union[Empty, _Mapping]] = ..., prepare: _Optional[_Union[Empty, _Mapping]] = ..., start: _Optional[_Union[Start, _Mapping]] = ..., settle: _Optional[_Union[Settle, _Mapping]] = ..., dump_stack: _Optional[_Union[Empty, _Mapping]] = ..., share: _Optional[_Union[Offered, _Mapping]] = ...) -> None: ...
+    run: RunTask
+    sources: Sources
+    def __init__(self, epoch: _Optional[str] = ..., welcome: _Optional[_Union[Empty, _Mapping]] = ..., prepare: _Optional[_Union[Empty, _Mapping]] = ..., start: _Optional[_Union[Start, _Mapping]] = ..., settle: _Optional[_Union[Settle, _Mapping]] = ..., dump_stack: _Optional[_Union[Empty, _Mapping]] = ..., share: _Optional[_Union[Offered, _Mapping]] = ..., run: _Optional[_Union[RunTask, _Mapping]] = ..., sources: _Optional[_Union[Sources, _Mapping]] = ...) -> None: ...
 
 class Start(_message.Message):
     __slots__ = ("rank", "attempt", "partners", "superstep", "shard", "world", "machines")
@@ -238,6 +256,66 @@ class Settle(_message.Message):
     COMMITTED_FIELD_NUMBER: _ClassVar[int]
     committed: bool
     def __init__(self, committed: _Optional[bool] = ...) -> None: ...
+
+class RunTask(_message.Message):
+    __slots__ = ("task", "attempt", "earlier", "name")
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    EARLIER_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    task: int
+    attempt: int
+    earlier: bytes
+    name: str
+    def __init__(self, task: _Optional[int] = ..., attempt: _Optional[int] = ..., earlier: _Optional[bytes] = ..., name: _Optional[str] = ...) -> None: ...
+
+class Sources(_message.Message):
+    __slots__ = ("sources",)
+    SOURCES_FIELD_NUMBER: _ClassVar[int]
+    sources: _containers.RepeatedCompositeFieldContainer[MapSource]
+    def __init__(self, sources: _Optional[_Iterable[_Union[MapSource, _Mapping]]] = ...) -> None: ...
+
+class MapSource(_message.Message):
+    __slots__ = ("task", "root", "address", "cloud", "length")
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    ROOT_FIELD_NUMBER: _ClassVar[int]
+    ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    CLOUD_FIELD_NUMBER: _ClassVar[int]
+    LENGTH_FIELD_NUMBER: _ClassVar[int]
+    task: int
+    root: bytes
+    address: str
+    cloud: int
+    length: int
+    def __init__(self, task: _Optional[int] = ..., root: _Optional[bytes] = ..., address: _Optional[str] = ..., cloud: _Optional[int] = ..., length: _Optional[int] = ...) -> None: ...
+
+class FetchRequest(_message.Message):
+    __slots__ = ("cloud", "partition", "roots", "file")
+    CLOUD_FIELD_NUMBER: _ClassVar[int]
+    PARTITION_FIELD_NUMBER: _ClassVar[int]
+    ROOTS_FIELD_NUMBER: _ClassVar[int]
+    FILE_FIELD_NUMBER: _ClassVar[int]
+    cloud: int
+    partition: int
+    roots: _containers.RepeatedScalarFieldContainer[bytes]
+    file: str
+    def __init__(self, cloud: _Optional[int] = ..., partition: _Optional[int] = ..., roots: _Optional[_Iterable[bytes]] = ..., file: _Optional[str] = ...) -> None: ...
+
+class Chunk(_message.Message):
+    __slots__ = ("slices",)
+    SLICES_FIELD_NUMBER: _ClassVar[int]
+    slices: _containers.RepeatedCompositeFieldContainer[Slice]
+    def __init__(self, slices: _Optional[_Iterable[_Union[Slice, _Mapping]]] = ...) -> None: ...
+
+class Slice(_message.Message):
+    __slots__ = ("data", "end", "proof")
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    END_FIELD_NUMBER: _ClassVar[int]
+    PROOF_FIELD_NUMBER: _ClassVar[int]
+    data: bytes
+    end: bool
+    proof: bytes
+    def __init__(self, data: _Optional[bytes] = ..., end: _Optional[bool] = ..., proof: _Optional[bytes] = ...) -> None: ...
 
 class WatchRequest(_message.Message):
     __slots__ = ("seen", "status_only")

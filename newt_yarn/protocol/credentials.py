@@ -1,10 +1,11 @@
 """Makes a job's credentials: one key and self-signed certificate, which all of its processes hold and trust."""
 
+import secrets
 from datetime import UTC, datetime, timedelta
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import NameOID
 
 from newt_yarn.protocol import PEER_NAME
@@ -13,10 +14,12 @@ _CLOCK_SKEW = timedelta(days=7)
 _LIFETIME = timedelta(days=36500)
 
 
-def generate(name: str = PEER_NAME, *, use_rsa: bool = False) -> tuple[bytes, bytes]:
+def generate(name: str = PEER_NAME) -> tuple[bytes, bytes]:
     """A private key and its certificate, as PEM."""
-    key = rsa.generate_private_key(65537, 2048) if use_rsa else ec.generate_private_key(ec.SECP256R1())
-    subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
+    key = ec.generate_private_key(ec.SECP256R1())
+    # A gateway trusts several of these, and TLS libraries look them up by subject.
+    unit = x509.NameAttribute(NameOID.ORGANIZATIONAL_UNIT_NAME, secrets.token_hex(8))
+    subject = x509.Name([unit, x509.NameAttribute(NameOID.COMMON_NAME, name)])
     now = datetime.now(UTC)
     certificate = (
         x509.CertificateBuilder()

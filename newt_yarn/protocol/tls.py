@@ -45,18 +45,27 @@ def channel_options(silence_s: float) -> GrpcOptions:
 
 
 class Credentials:
-    """A private key followed by its certificate."""
+    """A private key followed by its certificate. They trust the holders of that key, unless `trusted` names others."""
 
-    def __init__(self, pem: bytes) -> None:
+    def __init__(self, pem: bytes, trusted: bytes | None = None) -> None:
         key, marker, rest = pem.partition(b"-----BEGIN CERTIFICATE-----")
         self._key, self._certificate = key, marker + rest
+        self._trusted = trusted or self._certificate
+
+    def trusting(self, *certificates: bytes) -> "Credentials":
+        return Credentials(self._key + self._certificate, b"".join(certificates))
 
     def for_channel(self) -> grpc.ChannelCredentials:
-        return grpc.ssl_channel_credentials(self._certificate, self._key, self._certificate)
+        return grpc.ssl_channel_credentials(self._trusted, self._key, self._certificate)
 
     def for_server(self) -> grpc.ServerCredentials:
-        pair = (self._key, self._certificate)
-        return grpc.ssl_server_credentials([pair], self._certificate, require_client_auth=True)
+        return grpc.ssl_server_credentials([(self._key, self._certificate)], self._trusted, require_client_auth=True)
+
+
+def handler(path: str, method: Any) -> grpc.GenericRpcHandler:
+    """Serves a method at a path such as "/newt.Master/Join"."""
+    _, service, name = path.split("/")
+    return grpc.method_handlers_generic_handler(service, {name: method})
 
 
 def own_address(node: str | None) -> str:

@@ -1,6 +1,7 @@
 """A job's code: its class, the definitions that no import can find, and the user's own modules."""
 
 import dis
+import importlib.util
 import io
 import linecache
 import os
@@ -9,6 +10,7 @@ import sys
 import tempfile
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -122,12 +124,20 @@ def load(packed: bytes, folder: Path) -> Code:
 
 def source_digests(kind: type[Any]) -> dict[str, str]:
     """The digests of the installed modules that define a class and its bases, which the archive lacks."""
-    names = {base.__module__ for base in kind.__mro__} - {"builtins", "__main__", "newt_yarn.bsp.program"}
+    names = {base.__module__ for base in kind.__mro__} - {
+        "builtins",
+        "__main__",
+        "newt_yarn.bsp.program",
+        "newt_yarn.mapreduce.jobs",
+    }
     return {name: digest for name in sorted(names) if not modules.find([name]) and (digest := source_digest(name))}
 
 
 def source_digest(module: str) -> str | None:
-    path = getattr(sys.modules.get(module), "__file__", None)
-    if path is None or module.partition(".")[0] in sys.stdlib_module_names:
+    """It imports nothing but the module's parents."""
+    if module.partition(".")[0] in sys.stdlib_module_names:
         return None
-    return xxhash.xxh3_128_hexdigest(Path(path).read_bytes())
+    with suppress(ImportError, ValueError, OSError):
+        spec = importlib.util.find_spec(module)
+        return xxhash.xxh3_128_hexdigest(Path(spec.origin).read_bytes()) if spec and spec.origin else None
+    return None

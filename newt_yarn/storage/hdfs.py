@@ -94,11 +94,11 @@ class HdfsPath(StoredPath):
         with _os_errors(self):
             self._hdfs.rename(self.path, target.path, overwrite=False)
 
-    def mkdir(self, *, parents: bool = False) -> None:
+    def mkdir(self, *, parents: bool = False, private: bool = True) -> None:
         with _os_errors(self):
             if parents:  # apart, because mkdirs gives its mode to the parents that it makes
                 self._hdfs.mkdirs(self.parent.path, 0o755, create_parent=True)
-            self._hdfs.mkdirs(self.path, 0o700, create_parent=False)
+            self._hdfs.mkdirs(self.path, 0o700 if private else 0o755, create_parent=False)
 
     def make_private(self) -> None:
         with _os_errors(self):

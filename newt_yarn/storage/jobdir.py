@@ -7,7 +7,7 @@ an old master that wakes up can neither commit nor delete.
 
 import re
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 import xxhash
@@ -26,7 +26,12 @@ THREAD_VARIABLES = (
     "NUMBA_NUM_THREADS",
     "NUMEXPR_NUM_THREADS",
 )
-FOLDERS = ("commits", "shards", "records", "log")
+KERNEL_VARIABLES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "MKL_CBWR", "NPY_DISABLE_CPU_FEATURES", "NUMBA_CPU_NAME")
+"""These choose among numerical kernels, and so decide a result's last bits."""
+
+Kind = Literal["bsp", "mapreduce"]
+
+_FOLDERS = {"bsp": ("commits", "shards", "records", "log"), "mapreduce": ("votes", "parts", "log")}
 
 
 class Digested(msgspec.Struct, frozen=True):
@@ -37,6 +42,7 @@ class Digested(msgspec.Struct, frozen=True):
 class Job(msgspec.Struct, frozen=True):
     """What was asked for."""
 
+    kind: Kind
     name: str
     options: Options
     inputs: dict[str, str]
@@ -45,8 +51,9 @@ class Job(msgspec.Struct, frozen=True):
     """What `files/` holds."""
     state: Digested
     cwd: str
+    cloud: int
     variables: dict[str, str]
-    """The client's own settings of THREAD_VARIABLES."""
+    """The client's own settings of THREAD_VARIABLES and KERNEL_VARIABLES."""
 
 
 class Launch(msgspec.Struct, frozen=True):
@@ -62,6 +69,10 @@ class Launch(msgspec.Struct, frozen=True):
     memory: int
     cluster: Cluster | None
     created: float
+    containers: int
+    """How many to request at once: the ranks, or an active cloud's workers."""
+    hosts: int = 1
+    """How many distinct hosts they must be on."""
 
 
 class Launched(msgspec.Struct, frozen=True):
@@ -76,6 +87,16 @@ class Launched(msgspec.Struct, frozen=True):
 class MasterAddress(msgspec.Struct, frozen=True):
     launch: int
     address: str
+    beacon: bytes = b""
+    """For the other clouds: a signed beacon that gives the gateway's address."""
+
+
+class Introduction(msgspec.Struct, frozen=True):
+    """From a client to a master: the other masters' beacons, and the clouds that it could not reach."""
+
+    launch: int
+    beacons: list[bytes]
+    absent: list[int]
 
 
 def numbers_in(names: Iterable[str], prefix: str, suffix: str = "") -> list[int]:
@@ -127,16 +148,16 @@ class JobDir:
     def __truediv__(self, name: str) -> StoredPath:
         return self.root / name
 
-    def create(self) -> None:
+    def create(self, kind: Kind | None) -> None:
+        """Without a kind, it will hold only the directories of a local job's clouds."""
         if self.root.exists() and (not self.root.is_dir() or self.root.list()):
             hint = f"; go on with `newt resume {self}`, or choose another" if (self / "job.json").exists() else ""
             raise InputError(f"the job directory {self} already exists and is not empty{hint}")
         self.root.mkdir(parents=True)
         self.root.make_private()
-        first = Generation(self.root, 0)
-        first.folder.mkdir()
-        for name in FOLDERS:
-            (first / name).mkdir()
+        for name in _FOLDERS[kind] if kind else ():
+            Generation(self.root, 0).folder.mkdir()
+            (Generation(self.root, 0) / name).mkdir()
 
     def job(self) -> Job:
         try:
@@ -147,6 +168,18 @@ class JobDir:
     @property
     def credentials_file(self) -> StoredPath:
         return self / "credentials.pem"
+
+    @property
+    def signing_key_file(self) -> StoredPath:
+        return self / "signing.key"
+
+    @property
+    def manifest_file(self) -> StoredPath:
+        return self / "manifest.json"
+
+    @property
+    def clouds_file(self) -> StoredPath:
+        return self / "clouds.json"
 
     @property
     def state_file(self) -> StoredPath:
@@ -207,12 +240,12 @@ class JobDir:
         """The final report of a launch that has ended."""
         return self.read(lambda now: now.optional(now.verdict_file(launch), dict[str, Any]))
 
-    def master(self, launch: int) -> tuple[int, str] | None:
+    def master(self, launch: int) -> tuple[int, MasterAddress] | None:
         """The generation and address of this launch's newest master, once it listens."""
 
-        def find(now: Generation) -> tuple[int, str] | None:
+        def find(now: Generation) -> tuple[int, MasterAddress] | None:
             found = now.optional(now.master_file, MasterAddress)
-            return (now.number, found.address) if found and found.launch == launch else None
+            return (now.number, found) if found and found.launch == launch else None
 
         return self.read(find)
 

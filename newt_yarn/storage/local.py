@@ -50,11 +50,11 @@ class LocalPath(StoredPath):
             os.unlink(self.path)
         target._sync_folder()
 
-    def mkdir(self, *, parents: bool = False) -> None:
+    def mkdir(self, *, parents: bool = False, private: bool = True) -> None:
         if parents:
             os.makedirs(self.parent.path, exist_ok=True)
         with suppress(FileExistsError):
-            os.mkdir(self.path, 0o700)
+            os.mkdir(self.path, 0o700 if private else 0o777)
 
     def make_private(self) -> None:
         os.chmod(self.path, 0o700)

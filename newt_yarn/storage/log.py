@@ -1,5 +1,6 @@
 """The job's log: what ranks printed and what happened. Each generation appends JSON lines to its own file."""
 
+import re
 from collections.abc import Iterator
 
 import msgspec
@@ -19,6 +20,17 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def __str__(self) -> str:
         return f"[{self.source or 'newt'}] {self.text}"
+
+    @property
+    def is_note(self) -> bool:
+        return re.fullmatch(r"(cloud \d+)?", self.source) is not None
+
+    def in_cloud(self, cloud: int) -> "Entry":
+        return msgspec.structs.replace(self, source=f"cloud {cloud} {self.source}".strip())
+
+    def is_from(self, source: str | None) -> bool:
+        """Whether a rank or task such as "map 3" printed it, in any cloud. None stands for all."""
+        return source is None or f" {self.source}".endswith(f" {source}")
 
 
 decode = msgspec.json.Decoder(Entry).decode

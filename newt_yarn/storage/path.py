@@ -44,8 +44,8 @@ class StoredPath(ABC):
     def rename(self, target: Self) -> None: ...
 
     @abstractmethod
-    def mkdir(self, *, parents: bool = False) -> None:
-        """Makes a private folder, unless it exists."""
+    def mkdir(self, *, parents: bool = False, private: bool = True) -> None:
+        """Makes a folder, unless it exists."""
 
     @abstractmethod
     def make_private(self) -> None:
@@ -76,6 +76,10 @@ class StoredPath(ABC):
     @property
     def parent(self) -> Self:
         return self._at(posixpath.dirname(self.path))
+
+    def shares_file_system(self, other: "StoredPath") -> bool:
+        """Whether a rename from one to the other is worth trying."""
+        return str(self._at("/")) == str(other._at("/"))
 
     def exists(self) -> bool:
         try:

@@ -38,7 +38,7 @@ def test_proxies_are_ignored(proxy):
 
 def test_certificates_name_no_host_and_allow_for_a_slow_clock():
     certificate = x509.load_pem_x509_certificate(credentials.generate()[1])
-    assert certificate.subject.rfc4514_string() == f"CN={PEER_NAME}"
+    assert certificate.subject.rfc4514_string().startswith(f"CN={PEER_NAME},")
     assert certificate.not_valid_before_utc < datetime.now(UTC) - timedelta(days=1)
 
 

@@ -1,0 +1,55 @@
+"""What to make of an execution that gave no output.
+
+An exception is retried once. The same one again is the task's outcome, and is voted on like any other.
+A lost process or container, or a lack of resources, is this cloud's own trouble: it is retried here,
+a limited number of times.
+"""
+
+from collections import Counter
+
+from newt_yarn.errors import ClusterError, InputError, IntegrityError, NewtError, ProgramError
+from newt_yarn.protocol.control_pb2 import Failed
+from newt_yarn.protocol.voting_pb2 import Outcome
+
+RETRIES = 8
+EXECUTIONS = 40
+
+_NO_TASK = -1
+
+
+class Retries:
+    def __init__(self) -> None:
+        self.executions = Counter[int]()
+        self._failures = Counter[int]()
+        self._places: set[tuple[int, str]] = set()
+
+    def failed(self, task: int | None, failure: Failed) -> Outcome | NewtError | None:
+        """An outcome to vote for, a reason to give up, or None to try again. Without a task, loading the job failed."""
+        key = _NO_TASK if task is None else task
+        outcome = None
+        if failure.cause == Failed.BAD_INPUT:
+            outcome = Outcome(error=InputError.__name__)
+        elif failure.cause == Failed.BAD_JOB:
+            return IntegrityError(failure.message)
+        elif failure.cause == Failed.RAISED:
+            if (key, failure.place) in self._places:
+                outcome = Outcome(error=ProgramError.__name__, place=failure.place[:1000])
+            self._places.add((key, failure.place))
+        if outcome is None:
+            by_program = failure.cause in (Failed.RAISED, Failed.DIED)
+            return self.charge(key, failure.message, ProgramError if by_program else ClusterError)
+        if task is None:
+            return (InputError if failure.cause == Failed.BAD_INPUT else ProgramError)(failure.message)
+        return outcome
+
+    def charge(self, task: int, message: str, kind: type[NewtError] = ClusterError) -> NewtError | None:
+        self._failures[task] += 1
+        if self._failures[task] <= RETRIES:
+            return None
+        return kind(f"{message}\nThis happened {self._failures[task]} times.")
+
+    def loaded(self) -> None:
+        self._failures.pop(_NO_TASK, None)
+
+    def delay_s(self, task: int | None) -> float:
+        return min(0.25 * 2.0 ** self._failures[_NO_TASK if task is None else task], 30.0)

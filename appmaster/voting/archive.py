@@ -1,0 +1,75 @@
+"""A voter's side of the job directory: it saves the ledger, and reads what clients and operators leave there."""
+
+import asyncio
+from contextlib import suppress
+
+import msgspec
+from google.protobuf.message import DecodeError
+
+from newt_yarn.errors import NewtError
+from newt_yarn.protocol.voting_pb2 import Saved, Signed
+from newt_yarn.storage import documents
+from newt_yarn.storage.jobdir import Generation, Introduction, JobDir
+from newt_yarn.voting import stored
+
+from .voter import Introduced, Voter
+
+ROUTES_FILE = "routes.json"
+
+
+class Archive:
+    def __init__(self, job_dir: JobDir, generation: Generation, voter: Voter) -> None:
+        self._job_dir = job_dir
+        self._generation = generation
+        self._voter = voter
+        self._saved = len(voter.ledger.log)
+        self._addresses: dict[int, str] = {}
+        self._parts = 0
+        self._saving = asyncio.Lock()
+        self._read: set[str] = set()
+
+    async def save(self) -> OSError | None:
+        async with self._saving:
+            log, peers = self._voter.ledger.log, self._voter.peers.known
+            addresses = {cloud: peer.beacon.address for cloud, peer in peers.items() if peer.beacon}
+            count, size = len(log), stored.BATCH_BUNDLES
+            batches = [Saved(bundles=[one for one, _ in log[at : at + size]]) for at in range(self._saved, count, size)]
+            if addresses != self._addresses:
+                batches.append(Saved(beacons=[peer.signed for peer in peers.values() if peer.signed]))
+            try:
+                if batches:
+                    await asyncio.to_thread(self._append, b"".join(map(stored.encode, batches)))
+            except OSError as error:
+                return error
+            self._saved, self._addresses = count, addresses
+            return None
+
+    def introductions(self) -> list[Introduced]:
+        """Those that are new since the last call."""
+        found = []
+        with suppress(OSError, NewtError, DecodeError):
+            for name in sorted(set(self._job_dir.root.list()) - self._read):
+                if name.startswith("peers-"):
+                    self._read.add(name)
+                    given = documents.read(self._job_dir / name, Introduction)
+                    absent = given.absent if given.launch == self._voter.seat.launch else []
+                    found.append(Introduced([Signed.FromString(beacon) for beacon in given.beacons], absent))
+        return found
+
+    def routes(self) -> dict[str, str]:
+        """Cloud names, each with an address to dial instead of the announced one, such as a tunnel's."""
+        with suppress(OSError, msgspec.DecodeError):
+            return msgspec.json.decode((self._job_dir / ROUTES_FILE).read(), type=dict[str, str])
+        return {}
+
+    def _append(self, data: bytes) -> None:
+        """A failed write may leave half a batch, after which nothing could be read: the next starts a new file."""
+        file = stored.file_of(self._generation, self._parts)
+        try:
+            if file.exists():
+                file.append(data)
+            else:
+                file.create([stored.HEADER, data])
+        except OSError:
+            self._parts += 1
+            raise

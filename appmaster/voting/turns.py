@@ -1,0 +1,106 @@
+"""Whose turn it is to run a replica. Each master works this out alone, from the votes that it has seen.
+
+A task's turns come in the fixed order of `Quorum.turns`. A turn is taken once its cloud has cast that
+many votes, and passed over while its cloud is out or late. As many of the next turns are open as the
+leading outcome lacks votes. Masters that see different votes may open different turns, which costs
+executions and nothing else.
+"""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+from newt_yarn.voting.ledger import Ballot
+from newt_yarn.voting.quorum import Quorum, Voter
+
+_SLOWER = 3  # a peer may take this many times as long as the first voter did
+
+
+@dataclass
+class _Watch:
+    """The wait for other clouds' votes on one task."""
+
+    awaited: dict[int, int] = field(default_factory=dict)
+    """Each cloud whose turn it is, with the number of votes that it had cast."""
+    late: dict[int, int] = field(default_factory=dict)
+    deadline: float | None = None
+    timeouts: int = 0
+
+
+class Turns:
+    def __init__(self, quorum: Quorum, me: int, launch: int, timeout_s: float, now: float) -> None:
+        self.owed: dict[int, int] = {}
+        """How many more votes this cloud should cast, by task."""
+        self.blocked: set[int] = set()
+        """Tasks with too few open turns. Only a cloud that is out or late could still decide them."""
+        self.exhausted: set[int] = set()
+        """Tasks on which every useful turn has been taken."""
+        self._quorum = quorum
+        self._me = me
+        self._launch = launch
+        self._timeout_s = timeout_s
+        self._began = now
+        self._watches: dict[int, _Watch] = {}
+        self._deadlines: list[tuple[float, int]] = []
+
+    def close(self, task: int) -> None:
+        self.owed.pop(task, None)
+        self._watches.pop(task, None)
+        self.blocked.discard(task)
+        self.exhausted.discard(task)
+
+    def review(self, task: int, ballots: list[Ballot], out: Collection[int], now: float) -> None:
+        """Works out the open turns of an undecided task."""
+        camps: dict[bytes, list[Voter]] = defaultdict(list)
+        for ballot in ballots:
+            camps[ballot.vote.outcome].append(ballot.voter)
+        leading = min(camps.values(), key=self._quorum.missing, default=[])
+        cast = Counter(ballot.signed.cloud for ballot in ballots if ballot.vote.launch == self._launch)
+        watch = self._watches.get(task)
+        late = {cloud for cloud, votes in watch.late.items() if cast[cloud] == votes} if watch else set()
+        # While nobody disagrees, a cloud whose votes all count already has nothing to add.
+        counted = self._quorum.counted(leading) if len(camps) <= 1 else None
+        needed = self._quorum.missing(leading)
+        turns = self._open(needed, cast, counted, {*out, *late})
+        _set_membership(self.blocked, task, len(turns) < needed)
+        _set_membership(self.exhausted, task, len(turns) < needed and not self._open(needed, cast, counted, ()))
+        self.owed[task] = turns.count(self._me)
+        if ballots and (awaited := {cloud: cast[cloud] for cloud in turns if cloud != self._me}):
+            watch = self._watches.setdefault(task, _Watch())
+            if watch.deadline is None or not awaited.items() <= watch.awaited.items():
+                # The claim is the voter's own, but no task can have run for longer than the job.
+                claimed_s = ballots[0].vote.seconds
+                seconds = min(claimed_s, now - self._began) if claimed_s > 0 else 0
+                watch.deadline = now + (self._timeout_s + _SLOWER * seconds) * 2**watch.timeouts
+                heapq.heappush(self._deadlines, (watch.deadline, task))
+            watch.awaited = awaited
+        elif watch:
+            watch.deadline = None
+
+    def overdue(self, now: float) -> Iterator[int]:
+        """Passes over the turns that have timed out, and gives their tasks, to be reviewed."""
+        while self._deadlines and self._deadlines[0][0] <= now:
+            deadline, task = heapq.heappop(self._deadlines)
+            if (watch := self._watches.get(task)) and watch.deadline == deadline:
+                watch.late |= watch.awaited
+                watch.deadline, watch.timeouts = None, watch.timeouts + 1
+                yield task
+
+    def _open(
+        self, needed: int, cast: Counter[int], counted: Counter[int] | None, passed: Collection[int]
+    ) -> list[int]:
+        opened: list[int] = []
+        reached = Counter[int]()
+        for cloud in self._quorum.turns:
+            if len(opened) == needed:
+                break
+            reached[cloud] += 1
+            useless = counted is not None and counted[cloud] + opened.count(cloud) >= self._quorum.cap
+            if reached[cloud] > cast[cloud] and cloud not in passed and not useless:
+                opened.append(cloud)
+        return opened
+
+
+def _set_membership(tasks: set[int], task: int, member: bool) -> None:
+    (tasks.add if member else tasks.discard)(task)

@@ -1,0 +1,114 @@
+"""The client's side of a BSP job."""
+
+import pkgutil
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+from msgspec.structs import replace
+
+from newt_yarn import report
+from newt_yarn.bsp import manifests, records
+from newt_yarn.bsp.program import Program, steps_of
+from newt_yarn.client import cloud, output, staging
+from newt_yarn.client.handle import Handle
+from newt_yarn.client.result import Result, code_of, remember
+from newt_yarn.client.terminal import Audience
+from newt_yarn.clusters.config import Cluster
+from newt_yarn.errors import InputError, IntegrityError
+from newt_yarn.options import Options
+from newt_yarn.protocol import credentials
+from newt_yarn.protocol.control_pb2 import Manifest
+from newt_yarn.shipping import snapshot
+from newt_yarn.storage import blobs
+
+
+def submit(program: Program, options: Options, clusters: list[Cluster]) -> Handle:
+    created = time.time()
+    _refuse_voting(options, clusters)
+    steps_of(type(program))
+    surveyed, found, state = staging.capture(program)
+    cluster, name = next(iter(clusters), None), options.name or type(program).__name__
+    options = replace(options, output=output.check(program, options.output, cluster))
+    place, packed = staging.place_job_dir(options.job_dir, name, cluster), staging.pack(surveyed, found)
+    remember(packed.digest, surveyed)
+    pem = credentials.generate()
+    job, uploads = staging.describe("bsp", name, options, packed, state, options.input, place, cluster, pem)
+    return BspHandle(cloud.submit(place, job, staging.first_launch(place, packed, options, cluster, created), uploads))
+
+
+def run_inline(program: Program, options: Options) -> Result:
+    created = time.time()
+    _refuse_voting(options, [])
+    surveyed, _, state = staging.capture(program)
+    target = output.check(program, options.output, None)
+    began = time.time()
+    values, emitted, shards, supersteps = pkgutil.resolve_name("newt_yarn.container.inline:run")(
+        state, surveyed.codec, options
+    )
+    finished = report.new(
+        "finished",
+        None,
+        result=report.result(shards),
+        seconds=report.seconds(created, began, time.time()),
+        counters=report.counters(shards),
+        supersteps=supersteps,
+        checkpoints=0,
+        recoveries=0,
+        ranks=options.ranks,
+    )
+    if target:
+        output.deliver(type(program), values, target, None)
+    return Result(finished, lambda: values, lambda: map(surveyed.codec.loads, emitted))
+
+
+def _refuse_voting(options: Options, clusters: list[Cluster]) -> None:
+    if options.faults or (options.clouds or len(clusters)) > 1:
+        raise InputError("only MapReduce jobs can be voted on; a BSP program runs in one cloud, without faults")
+
+
+class BspHandle(Handle):
+    def __init__(self, only: cloud.CloudJob) -> None:
+        super().__init__(str(only.place), {0: only})
+
+    @property
+    def _cloud(self) -> cloud.CloudJob:
+        return self.clouds[0]
+
+    def status(self) -> report.Report:
+        return self._cloud.status()
+
+    def follow(self, audience: Audience) -> None:
+        self._cloud.follow(audience)
+
+    def is_finished(self) -> bool:
+        return (self._cloud.verdict() or {}).get("state") == "finished"
+
+    def _conclude(self, audience: Audience) -> Result:
+        verdict = self._cloud.follow(audience)
+        self._cloud.await_exit(verdict)
+        if verdict["state"] != "finished":
+            raise report.error_of(verdict)
+        job_dir, launch = self._cloud.place, self._cloud.launch
+
+        @cache
+        def final() -> Manifest:
+            readable, damage = job_dir.read(manifests.readable)
+            if not readable or not manifests.is_final(readable[-1]):
+                raise IntegrityError(damage or f"{job_dir} has lost its final manifest")
+            return readable[-1]
+
+        def values() -> list[Any]:
+            with ThreadPoolExecutor(4) as pool:
+                read = pool.map(lambda shard: records.stored(job_dir, shard.state, blobs.read), final().shards)
+                return [snapshot.restore(parts, code_of(job_dir, launch.code).codec) for parts in read]
+
+        def emitted() -> Iterator[Any]:
+            return map(code_of(job_dir, launch.code).codec.loads, records.read(job_dir, final().shards))
+
+        result = Result(verdict, values, emitted)
+        if target := self._cloud.job.options.output:
+            output.deliver(code_of(job_dir, launch.code).kind, result.values, target, launch.cluster)
+        return result

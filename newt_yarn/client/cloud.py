@@ -1,0 +1,272 @@
+"""A job in one cloud, as a client sees it.
+
+The stored verdict is the truth about a launch. Until there is one, the master knows best, and if
+the master does not answer, the launcher knows whether another may still come.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from newt_yarn import report
+from newt_yarn.bsp import manifests
+from newt_yarn.client import staging
+from newt_yarn.client.master import RemoteMaster
+from newt_yarn.client.terminal import Audience
+from newt_yarn.clusters.config import Cluster
+from newt_yarn.clusters.launcher import Launcher, launcher_for
+from newt_yarn.errors import ClusterError, InputError, NewtError, storage_errors
+from newt_yarn.protocol import tls
+from newt_yarn.report import Report
+from newt_yarn.storage import documents, log
+from newt_yarn.storage.jobdir import Job, JobDir, Launch, Launched
+
+STILL_RUNNING = "the job is still running; follow it with `newt attach`, or stop it with `newt cancel`"
+
+_EXIT_S = 15.0
+_LAUNCHER_POLL_S = 1.0
+
+
+class CloudJob:
+    def __init__(self, place: JobDir, job: Job, launch: Launch, launcher: Launcher | None = None) -> None:
+        """`launcher` is the one that has just started it, if this client did."""
+        self.place = place
+        self.job = job
+        self.launch = launch
+        self.started_here = launcher is not None
+        self.abandoned = False
+        """Set from another thread, to end `follow`."""
+        self._own_launcher = launcher
+        self._seen = (0, 0)
+        """The generation and number of the next log entry to show."""
+
+    @classmethod
+    def open(cls, place: JobDir, cluster: Cluster | None) -> "CloudJob":
+        """`cluster` says where this client finds the Hadoop configuration, if not where the submitter did."""
+        job, launch = place.job(), place.last_launch()
+        if cluster and launch.cluster:
+            launch = replace(launch, cluster=replace(launch.cluster, hadoop_conf=cluster.hadoop_conf))
+        return cls(place, job, launch)
+
+    @property
+    def hadoop_conf(self) -> str | None:
+        return self.launch.cluster.hadoop_conf if self.launch.cluster else None
+
+    @storage_errors()
+    def status(self) -> Report:
+        self._refresh()
+        if found := self.verdict() or ((master := self._master()) and master.status()):
+            return found
+        try:
+            if reason := self._ended():
+                return self.verdict() or self._interrupted(reason)
+        finally:
+            if not self.started_here:
+                self.close()
+        return self._from_storage("running", None, phase="starting")
+
+    @storage_errors()
+    def cancel(self, *, ask: bool = True) -> None:
+        """Returns when nothing of the job runs here."""
+        self._refresh()
+        try:
+            if ask and (master := self._master()) and not self.verdict() and master.cancel():
+                self._until(lambda: self.verdict() is not None)
+            if verdict := self.verdict():
+                self.await_exit(verdict)
+                return
+            self._kill()
+            if not self.verdict():
+                cancelled = self._from_storage("cancelled", None)
+                documents.write(self.place.fence().verdict_file(self.launch.number), cancelled)
+        finally:
+            self.close()
+
+    def give_way(self, launcher: Launcher) -> None:
+        """Makes room for another launch, or refuses. A master that has gone silent does not count as running."""
+        self._own_launcher = launcher
+        if self.verdict() or self._ended():
+            return
+        master = self._master()
+        if master is None or master.status():
+            raise InputError(STILL_RUNNING)
+        if self.launch.cluster and self._launched:  # locally, the next master's fence is enough
+            launcher.stop(self._launched)
+
+    @storage_errors()
+    def follow(self, terminal: Audience) -> Report:
+        """Shows the job until it has ended, through any number of masters."""
+        began = asked_at = time.monotonic()
+        heard = False
+        while True:
+            if self.abandoned:
+                return self._from_storage("running", None)
+            if verdict := self.verdict():
+                self.show_stored(terminal)
+                return verdict
+            if master := self._master():
+                heard = True
+                if verdict := self._watch(master, terminal):
+                    return verdict
+            if self._refresh():
+                continue
+            if time.monotonic() - asked_at > _LAUNCHER_POLL_S:
+                asked_at = time.monotonic()
+                if reason := self._ended() or (not heard and self._stuck(asked_at - began)):
+                    self.show_stored(terminal)
+                    return self.verdict() or self._interrupted(reason)
+            time.sleep(min(0.01 + (time.monotonic() - began) / 100, 0.25))
+
+    def _watch(self, master: RemoteMaster, terminal: Audience) -> Report | None:
+        if self._seen[0] < master.generation:
+            self.show_stored(terminal)
+            self._seen = max(self._seen, (master.generation, 0))
+        for update in master.watch(self._seen[1]):
+            if update.first > self._seen[1]:
+                terminal.note(f"{update.first - self._seen[1]} lines are not shown here; `newt logs` has them")
+            terminal.entries(map(log.decode, update.entries))
+            self._seen = (master.generation, update.first + len(update.entries))
+            if update.status:
+                status = msgspec.json.decode(update.status, type=Report)
+                if status["state"] != "running":
+                    return status
+                terminal.status(status)
+        return None
+
+    @storage_errors()
+    def show_stored(self, terminal: Audience) -> None:
+        for generation, number, entry in log.read(self.place, *self._seen):
+            terminal.entries([entry])
+            self._seen = (generation, number + 1)
+
+    def _stuck(self, waited_s: float) -> str | None:
+        """Gives up on an application whose master YARN never finds room for."""
+        if not (self.started_here and self._launched and waited_s > self.job.options.allocation_timeout):
+            return None
+        if reason := self._launcher.waiting(self._launched):
+            self._kill()
+            return f"its master got no container in {waited_s:.0f} s (see allocation_timeout): {reason}"
+        return None
+
+    def _refresh(self) -> bool:
+        """Moves on to the newest launch, if someone has resumed the job."""
+        if self.place.last_launch_number() == self.launch.number:
+            return False
+        self.launch = replace(self.place.last_launch(), cluster=self.launch.cluster)
+        return True
+
+    def verdict(self) -> Report | None:
+        verdict = self.place.verdict(self.launch.number)
+        return verdict and verdict | {"job_dir": str(self.place)}
+
+    def _master(self) -> RemoteMaster | None:
+        found = self.place.master(self.launch.number)
+        return RemoteMaster(self._credentials, found[0], found[1].address) if found else None
+
+    @cached_property
+    def _credentials(self) -> tls.Credentials:
+        return tls.Credentials(self.place.credentials_file.read())
+
+    @property
+    def _launcher(self) -> Launcher:
+        self._own_launcher = self._own_launcher or launcher_for(self.launch.cluster)
+        return self._own_launcher
+
+    @property
+    def _launched(self) -> Launched | None:
+        with suppress(FileNotFoundError):
+            return documents.read(self.place.launched_file(self.launch.number), Launched)
+        return None
+
+    def _ended(self) -> str | None:
+        if launched := self._launched:
+            return self._launcher.ended(self.place, launched)
+        return "it was never started" if time.time() - self.launch.created > _EXIT_S else None
+
+    def await_exit(self, verdict: Report) -> None:
+        """A client that only attached to a finished job does not start a driver to see it leave."""
+        on_yarn = self.launch.cluster is not None
+        with suppress(NewtError):  # the result stands, whatever YARN says now
+            if on_yarn and verdict["state"] == "finished" and not self.started_here:
+                return
+            # YARN would try a failed application again, only for its master to find the verdict.
+            if (on_yarn and verdict["state"] != "finished") or not self._until(lambda: bool(self._ended())):
+                self._kill()
+
+    def _kill(self) -> None:
+        if launched := self._launched:
+            self._launcher.stop(launched)
+            self._until(lambda: bool(self._ended()))
+
+    def _until(self, condition: Callable[[], bool]) -> bool:
+        deadline = time.monotonic() + _EXIT_S
+        while not (met := condition()) and time.monotonic() < deadline:
+            time.sleep(0.05 if self.launch.cluster else 0.005)
+        return met
+
+    def _interrupted(self, reason: str) -> Report:
+        text = f"the job ended without a verdict: {reason}\nGo on with `newt resume JOB_DIR`."
+        return self._from_storage("interrupted", ClusterError(text))
+
+    def _from_storage(self, state: str, error: NewtError | None, **more: Any) -> Report:
+        if self.job.kind == "bsp":
+            (readable, _), attempts = self.place.read(lambda now: (manifests.readable(now), now.attempts()))
+            newest = readable[-1] if readable else None
+            more |= {"supersteps": newest.superstep if newest else 0, **manifests.report_fields(newest), "result": None}
+            more |= {"recoveries": max(0, attempts - 1), "ranks": self.job.options.ranks}
+        return report.new(state, str(self.place), error, **more)
+
+    def close(self) -> None:
+        if self._own_launcher:
+            self._own_launcher.close()
+
+
+def start(place: JobDir, job: Job, launch: Launch, launcher: Launcher) -> CloudJob:
+    launched = launcher.start(place, job, launch)
+    try:
+        documents.write(place.launched_file(launch.number), launched)
+    except BaseException:
+        launcher.stop(launched)
+        raise
+    return CloudJob(place, job, launch, launcher)
+
+
+@contextmanager
+def launching(cluster: Cluster | None) -> Iterator[Launcher]:
+    """A launcher that is closed on failure. On success the CloudJob has it."""
+    launcher = launcher_for(cluster)
+    try:
+        yield launcher
+    except BaseException:
+        launcher.close()
+        raise
+
+
+def submit(place: JobDir, job: Job, launch: Launch, uploads: Iterable[staging.Upload]) -> CloudJob:
+    """Fills a new job directory and starts its master. A failure leaves nothing behind."""
+    place.create(job.kind)
+    try:
+        with launching(launch.cluster) as launcher:
+            everything = [*uploads, *staging.document_uploads(place, job, launch)]
+            staging.upload(everything, meanwhile=lambda: launcher.check(job, launch))
+            return start(place, job, launch, launcher)
+    except BaseException:
+        with suppress(OSError):
+            place.root.delete()
+        raise
+
+
+def relaunch(earlier: CloudJob, launch: Launch) -> CloudJob:
+    with launching(launch.cluster) as launcher:
+        earlier.give_way(launcher)
+        launcher.check(earlier.job, launch)
+        try:
+            documents.write(earlier.place.launch_file(launch.number), launch)
+        except FileExistsError:
+            raise ClusterError("the job has just been resumed by someone else; use `newt attach`") from None
+        return start(earlier.place, earlier.job, launch, launcher)

@@ -1,0 +1,1 @@
+"""Votes and certificates: what masters count, and what clients check again."""
