@@ -3,5 +3,7 @@
 import click
 
 from newt_yarn.cli.cg import cg
+from newt_yarn.cli.pagerank import pagerank
+from newt_yarn.cli.pam import pam
 
-COMMANDS: tuple[click.Command, ...] = (cg,)
+COMMANDS: tuple[click.Command, ...] = (cg, pam, pagerank)
