@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from newt_yarn.cli import algorithms, demo, life, mapreduce, minicluster, run
+from newt_yarn.cli import algorithms, demo, life, mapreduce, minicluster, run, streaming
 from newt_yarn.cli.jobs import fail
 from newt_yarn.errors import NewtError
 
@@ -19,6 +19,7 @@ def newt() -> None:
 
 for _command in (
     run.run,
+    streaming.streaming,
     *algorithms.COMMANDS,
     *mapreduce.COMMANDS,
     *life.COMMANDS,

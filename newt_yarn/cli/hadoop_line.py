@@ -146,6 +146,7 @@ def _options(line: HadoopLine, on_cluster: bool) -> dict[str, Any]:
     return {
         "input": [_place(path, on_cluster) for path in line.inputs],
         "output": _place(line.single["output"], on_cluster),
+        "format": "text",
         "files": line.files,
         "reducers": 1 if reducers is None else reducers,
         "split_size": number(hadoop_settings.SPLIT_SIZE, 1),

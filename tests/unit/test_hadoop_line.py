@@ -29,6 +29,7 @@ def test_a_line_as_people_have_it():
     assert options == {
         "input": ["a", "b", "c", "d/{1,2}"],
         "output": "out",
+        "format": "text",
         "files": ["a.py", "hdfs:///lib/v2.txt", "r.py", "c.py"],
         "reducers": 7,
         "split_size": 1000,
