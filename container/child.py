@@ -50,6 +50,7 @@ class Child:
             self._pmi.rank_end.close()
         assert self.process.stdout and self.process.stderr  # noqa: PT018
         self._outputs = [_Output(self.process.stdout, False), _Output(self.process.stderr, True)]
+        self._sampler = board.Sampler(self._board)
         self.started = False
         self.failed = False
         self.prepared: Report | None = None
@@ -97,7 +98,9 @@ class Child:
         if self._board[0] != self._shown:
             self._shown, self._shown_since = self._board[0], now
         superstep, computing = divmod(self._shown, 2)
-        return Heartbeat(superstep=superstep, computing_s=now - self._shown_since + 1e-9 if computing else 0)
+        computing_s = now - self._shown_since + 1e-9 if computing else 0
+        watched_s, busy_s = self._sampler.take()
+        return Heartbeat(superstep=superstep, computing_s=computing_s, watched_s=watched_s, busy_s=busy_s)
 
     def check(self) -> None:
         """Reports the process if it has exited, or has been stopped for long."""
@@ -144,6 +147,8 @@ class Child:
         self.failed |= report.HasField("failed")
         if report.HasField("prepared"):
             self.prepared = report
+        if report.HasField("resumed"):
+            self._spawn(self._sampler.run())
         if self._tell:
             self._tell(report)
         elif report is not self.prepared:

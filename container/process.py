@@ -35,6 +35,7 @@ class Process:
         self.pipe = AgentPipe(int(pipe))
         self.board = board.attach(int(shared))
         self.origins: dict[str, str] = {}
+        self._told_figures: object = None
         faulthandler.enable()
         faulthandler.register(signal.SIGUSR1, all_threads=False)
         for stream in (sys.stdout, sys.stderr):
@@ -76,14 +77,17 @@ class Process:
         """Passes on what user code gives to `context().progress`, a few times a second, from now on."""
 
         def report_for_ever() -> None:
-            reported = None
             while True:
                 time.sleep(_PROGRESS_S)
-                if running.current and (figures := running.current.figures) and figures is not reported:
-                    self.pipe.tell(Report(progressed=Progressed(figures=report.to_json(figures, 100))))
-                    reported = figures
+                self.tell_figures()
 
         threading.Thread(target=report_for_ever, daemon=True).start()
+
+    def tell_figures(self) -> None:
+        if running.current and (figures := running.current.figures) and figures is not self._told_figures:
+            self._told_figures = figures
+            progressed = Progressed(figures=report.to_json(figures, 100), superstep=self.board[0] // 2)
+            self.pipe.tell(Report(progressed=progressed))
 
     def generation(self, epoch: str) -> Generation:
         return Generation(self.job_dir.root, int(epoch.partition(".")[0]))

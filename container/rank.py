@@ -49,6 +49,7 @@ def run(process: Process) -> NoReturn:
     except StepRaised:
         checkpointer.idle.wait(_IN_FLIGHT_S)  # the report would end the epoch, and with it a good checkpoint
         raise
+    process.tell_figures()  # a plot must end at the last value
     while True:  # until the master has committed the result and ends the job
         checkpointer.cut(machine, context.counters)
         checkpointer.idle.wait()

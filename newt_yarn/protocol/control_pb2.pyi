@@ -98,12 +98,16 @@ class Joined(_message.Message):
     def __init__(self, container: _Optional[str] = ..., host: _Optional[str] = ..., pid: _Optional[int] = ..., address: _Optional[str] = ...) -> None: ...
 
 class Heartbeat(_message.Message):
-    __slots__ = ("superstep", "computing_s")
+    __slots__ = ("superstep", "computing_s", "watched_s", "busy_s")
     SUPERSTEP_FIELD_NUMBER: _ClassVar[int]
     COMPUTING_S_FIELD_NUMBER: _ClassVar[int]
+    WATCHED_S_FIELD_NUMBER: _ClassVar[int]
+    BUSY_S_FIELD_NUMBER: _ClassVar[int]
     superstep: int
     computing_s: float
-    def __init__(self, superstep: _Optional[int] = ..., computing_s: _Optional[float] = ...) -> None: ...
+    watched_s: float
+    busy_s: float
+    def __init__(self, superstep: _Optional[int] = ..., computing_s: _Optional[float] = ..., watched_s: _Optional[float] = ..., busy_s: _Optional[float] = ...) -> None: ...
 
 class Printed(_message.Message):
     __slots__ = ("source", "stderr", "lines")
@@ -176,10 +180,12 @@ class ShardWritten(_message.Message):
     def __init__(self, cut: _Optional[int] = ..., error: _Optional[str] = ...) -> None: ...
 
 class Progressed(_message.Message):
-    __slots__ = ("figures",)
+    __slots__ = ("figures", "superstep")
     FIGURES_FIELD_NUMBER: _ClassVar[int]
+    SUPERSTEP_FIELD_NUMBER: _ClassVar[int]
     figures: str
-    def __init__(self, figures: _Optional[str] = ...) -> None: ...
+    superstep: int
+    def __init__(self, figures: _Optional[str] = ..., superstep: _Optional[int] = ...) -> None: ...
 
 class Offered(_message.Message):
     __slots__ = ("entries",)
