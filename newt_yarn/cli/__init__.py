@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from newt_yarn.cli import algorithms, demo, life, mapreduce, minicluster, run, streaming
+from newt_yarn.cli import algorithms, demo, life, mapreduce, minicluster, run, streaming, voting
 from newt_yarn.cli.jobs import fail
 from newt_yarn.errors import NewtError
 
@@ -23,6 +23,7 @@ for _command in (
     *algorithms.COMMANDS,
     *mapreduce.COMMANDS,
     *life.COMMANDS,
+    *voting.COMMANDS,
     demo.demo,
     minicluster.minicluster,
 ):

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -78,6 +78,8 @@ class Certified:
 
     def published(self) -> dict[int, StoredPath]:
         """Where each cloud's master puts the output, if masters do."""
+        if any(cloud.launch.cluster and not is_url(str(cloud.place)) for cloud in self._clouds.values()):
+            return {}  # a local copy of a job directory: its cluster may be gone
         targets = {
             number: master_target(self.manifest, cloud.launch.cluster is not None, cloud.hadoop_conf)
             for number, cloud in self._clouds.items()
@@ -132,9 +134,9 @@ class Certified:
                     return copy
         raise IntegrityError(f"no copy of {file.name} matches its certificate")
 
-    def records(self) -> Iterator[Any]:
+    def records(self, tasks: Iterable[int] | None = None) -> Iterator[Any]:
         """All files are checked before the first record is given. One that others could change is copied first."""
-        outcomes = [self.course.outcome(task) for task in self.course.phases[-1].tasks]
+        outcomes = [self.course.outcome(task) for task in tasks or self.course.phases[-1].tasks]
         spool = tempfile.mkdtemp(prefix="newt-records-")
         try:
             found: dict[str, StoredPath] = {}

@@ -17,18 +17,17 @@ from msgspec.structs import replace
 
 from newt_yarn import report
 from newt_yarn.client import cloud, federation, staging
-from newt_yarn.client.handle import Handle
 from newt_yarn.client.mapreduce_handle import MapReduceHandle
 from newt_yarn.client.parallel import in_parallel
 from newt_yarn.client.result import Result
 from newt_yarn.clusters.config import Cluster
-from newt_yarn.errors import InputError, NewtError
+from newt_yarn.errors import InputError, NewtError, ProgramError
 from newt_yarn.mapreduce import parts
-from newt_yarn.mapreduce.jobs import BatchMapReduce, Job, check
+from newt_yarn.mapreduce.jobs import Job, check
 from newt_yarn.mapreduce.plan import Plan
 from newt_yarn.mapreduce.planning import make_plan
 from newt_yarn.mapreduce.records import check_parts, read_part
-from newt_yarn.mapreduce.sources import find_sources
+from newt_yarn.mapreduce.sources import find_input
 from newt_yarn.mapreduce.tasks import Tasks
 from newt_yarn.mapreduce.where import default_workers
 from newt_yarn.options import Options
@@ -49,7 +48,7 @@ def submit(
     *,
     sample: Callable[[Plan], Plan] = lambda plan: plan,
     variables: dict[str, str] | None = None,
-) -> Handle:
+) -> MapReduceHandle:
     """`sample` and `variables` are for `newt check`."""
     created = time.time()
     quorum = Quorum.of(len(clusters) or options.clouds or 1, options.faults)
@@ -165,13 +164,14 @@ def _agreed_plan(jobs: list[Job], options: Options, members: list[Cluster | None
     """Input that each cloud holds is planned in each, so that one stale copy cannot shape the job."""
     for job in jobs:
         check(job)
+    if not jobs:
+        raise ProgramError("a chain needs at least one job")
     if not options.input:
         raise InputError("a MapReduce job needs an input")
 
     def plan_in(cluster: Cluster | None) -> tuple[Plan, list[Job]]:
         find = partial(locate, hadoop_conf=_conf(cluster))
-        tables = bool(jobs) and isinstance(jobs[0], BatchMapReduce)
-        sources = find_sources(options.input, options.format, find, encoding=options.encoding or "utf-8", tables=tables)
+        sources = find_input(jobs[0], options, find)
         return make_plan(jobs, options, sources, lambda source: find(source.name).open())
 
     per_cloud = members[0] and any(path.startswith("hdfs:///") for path in options.input)

@@ -22,6 +22,7 @@ from newt_yarn.client.terminal import Audience
 from newt_yarn.errors import ClusterError, InputError, IntegrityError, NewtError, ProgramError, storage_errors
 from newt_yarn.report import Report
 from newt_yarn.storage.log import Entry
+from newt_yarn.voting.manifest import code_digest
 
 _INTRODUCE_S = 2.0
 _STATUS_S = 8.0
@@ -37,6 +38,19 @@ class MapReduceHandle(Handle):
         self._signed, self._manifest = found.manifest, found.manifest.unchecked()
         super().__init__(found.job_dir, found.clouds, federated=self._manifest.t > 0)
         self.notes += found.notes
+
+    @property
+    def job_id(self) -> bytes:
+        return self._signed.job_id
+
+    def cloud_with_the_code(self) -> CloudJob:
+        """One whose stored code and state are those that the manifest names, and so are safe to load."""
+        for cloud in self.clouds.values():
+            with suppress(OSError, IntegrityError):
+                archive = cloud.place.read_code(cloud.launch.code)
+                if code_digest(archive, cloud.place.state_file.chunks()) == self._manifest.code:
+                    return cloud
+        raise IntegrityError("the stored code is not the code that the manifest names")
 
     def certified(self, numbers: Iterable[int] | None = None) -> Certified:
         return Certified(self._signed, {number: self.clouds[number] for number in numbers or self.clouds})

@@ -249,7 +249,7 @@ def kill_a_worker_midway(handle):
     """Kills a container that has made some map outputs and is making another."""
 
     def busy(status):
-        return 2 <= status["phases"][0]["done"] and [one["pid"] for one in status["containers"] if one["task"]]
+        return status["phases"][0]["done"] >= 2 and [one["pid"] for one in status["containers"] if one["task"]]
 
     kill_all(tree(busy(status_when(handle, busy, "some maps"))[0]))
 

@@ -72,3 +72,15 @@ def yarn(_one_cluster, isolated):
     """One cluster of two nodes. The test must leave no application or container on it."""
     yield _one_cluster
     _one_cluster.assert_idle()
+
+
+@pytest.fixture(scope="session")
+def _three_clusters(tmp_path_factory):
+    yield from running_cluster(tmp_path_factory.mktemp("clouds"), clouds=3, nodes=1)
+
+
+@pytest.fixture
+def three_clouds(_three_clusters, isolated):
+    """Three clusters of one node each."""
+    yield _three_clusters
+    _three_clusters.assert_idle()

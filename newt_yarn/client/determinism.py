@@ -1,0 +1,116 @@
+"""`newt check`: runs a job twice on a sample, and finds the first record that differs."""
+
+import copy
+import itertools
+import math
+import tempfile
+from collections.abc import Sequence
+from contextlib import chdir
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from newt_yarn.client import api, mapreduce
+from newt_yarn.client.certified import Certified
+from newt_yarn.client.mapreduce_handle import MapReduceHandle
+from newt_yarn.client.result import code_of
+from newt_yarn.errors import InputError
+from newt_yarn.mapreduce.jobs import Job, TaskJob
+from newt_yarn.mapreduce.plan import Plan
+from newt_yarn.mapreduce.tasks import Tasks
+from newt_yarn.options import Options
+from newt_yarn.protocol.control_pb2 import Blob
+from newt_yarn.shipping import snapshot
+from newt_yarn.storage import blobs
+
+SAMPLE_SPLITS = 8
+SAMPLE_SPLIT_BYTES = 1 << 20
+
+_RUNS = ((1, "1"), (3, "2"))
+"""The workers and the hash seed of each run."""
+
+
+@dataclass(frozen=True)
+class Difference:
+    task: str
+    what: str
+    first: str
+    second: str
+
+    def __str__(self) -> str:
+        return (
+            f"{self.task} is not deterministic. {self.what}:\n  first run:  {self.first}\n  second run: {self.second}"
+        )
+
+
+def stored_job(job_dir: str, on: str | None) -> tuple[list[Job], Options, str]:
+    """The jobs, options and working folder of an earlier submission."""
+    handle = api.attach(job_dir, on=on)
+    if not isinstance(handle, MapReduceHandle):
+        raise InputError(f"{job_dir} is not a MapReduce job")
+    cloud = handle.cloud_with_the_code()
+    state = blobs.read(cloud.place.state_file, Blob(length=cloud.job.state.length, digest=cloud.job.state.digest))
+    jobs = snapshot.restore(state, code_of(cloud.place, cloud.launch.code).codec)
+    return jobs, cloud.job.options, cloud.job.cwd
+
+
+def find_difference(jobs: Sequence[Job], options: Options, cwd: str = ".") -> tuple[int, Difference | None]:
+    """The number of tasks that were compared, and the first difference between them."""
+    split_size = min(options.split_size or SAMPLE_SPLIT_BYTES, SAMPLE_SPLIT_BYTES)
+    local = Options(input=options.input, files=options.files, format=options.format, encoding=options.encoding)
+    local = replace(local, memory=options.memory, reducers=options.reducers, split_size=split_size)
+    with tempfile.TemporaryDirectory(prefix="newt-check-") as folder, chdir(cwd):
+        runs = _run_twice(list(jobs), replace(local, output_format=options.output_format), f"{folder}/whole")
+        tasks = Tasks(runs[0].manifest.plan)
+        differing = (
+            task for task in range(len(tasks)) if len({run.course.certified[task].outcome for run in runs}) > 1
+        )
+        if (task := next(differing, None)) is None:
+            return len(tasks), None
+        name, about = tasks.name(task), tasks[task]
+        counters = [run.course.outcome(task).counters for run in runs]
+        if task not in tasks.phases[-1].tasks:  # its records were not kept, so run the job as far as that task
+            last = jobs[about.stage] if about.is_reduce else _map_only(jobs[about.stage])
+            shorter = local if about.is_reduce or not isinstance(last, TaskJob) else replace(local, reducers=0)
+            runs = _run_twice([*jobs[: about.stage], last], shorter, f"{folder}/part")
+        index = runs[0].course.phases[-1].tasks[about.index]
+        for number, pair in enumerate(itertools.zip_longest(*(run.records([index]) for run in runs))):
+            if (shown := tuple(map(_shown, pair)))[0] != shown[1]:
+                return len(tasks), Difference(name, f"Its record {number} differs", *(text[:2000] for text in shown))
+        if counters[0] != counters[1]:
+            return len(tasks), Difference(name, "Its counters differ", *counters)
+        return len(tasks), Difference(
+            name, "Its output differs though its map's records do not", "see combine", "see combine"
+        )
+
+
+def _shown(record: Any) -> str:
+    return "(no more records)" if record is None else repr(record)
+
+
+def _map_only(job: Job) -> Job:
+    shorter = copy.copy(job)
+    if not isinstance(job, TaskJob):
+        vars(shorter).update(reduce=None, combine=None)
+    return shorter
+
+
+def _run_twice(jobs: list[Job], options: Options, folder: str) -> list[Certified]:
+    runs = []
+    for workers, seed in _RUNS:
+        own = replace(options, workers=workers, job_dir=f"{folder}-{seed}")
+        handle = mapreduce.submit(jobs, own, [], sample=_sampled, variables={"PYTHONHASHSEED": seed})
+        handle.result(quiet=True)
+        runs.append(handle.certified())
+    return runs
+
+
+def _sampled(plan: Plan) -> Plan:
+    """Evenly spaced splits."""
+    splits = plan.splits[:: math.ceil(len(plan.splits) / SAMPLE_SPLITS)]
+    stages, maps = [], len(splits)
+    for stage in plan.stages:
+        stages.append(replace(stage, maps=maps))
+        maps = stage.reducers or maps
+    return replace(plan, splits=splits, stages=stages)
