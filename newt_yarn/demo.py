@@ -73,9 +73,7 @@ def _count(folder: Path, on: str | None) -> None:
     report = result.report
     _require(dict(result.records()) == expected and report["disputes"] == 1, "the corrupt map was not outvoted")
     print("   cloud {cloud} lost the vote on {task}.".format_map(report["lost_votes"][0]))
-    print(
-        f"   {report['tasks']} tasks took {report['executions']} executions; all {len(expected):,} counts are right."
-    )
+    print(f"   {report['tasks']} tasks took {report['executions']} executions; all {len(expected):,} counts are right.")
 
 
 def _require(condition: bool, otherwise: str) -> None:

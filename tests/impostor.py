@@ -3,6 +3,7 @@
 import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from newt_yarn.protocol import FETCH, GOSSIP, tls
 from newt_yarn.protocol.control_pb2 import Chunk, FetchRequest, Slice
@@ -47,7 +48,8 @@ class Impostor:
             address = gateway_of(self._handle, peer)
             with grpc.secure_channel(address, everyone.for_channel(), tls.channel_options(10)) as channel:
                 call = channel.unary_stream(GOSSIP, GossipRequest.SerializeToString, News.FromString)
-                next(call(GossipRequest(beacon=self._beacon())))
+                with suppress(grpc.RpcError):  # it may have been shunned already
+                    next(call(GossipRequest(beacon=self._beacon())))
         return self
 
     def __exit__(self, *_):

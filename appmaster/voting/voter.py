@@ -25,7 +25,6 @@ from .turns import Turns
 
 _BEACON_S = 1.0
 _STALL_TIMEOUTS = 4
-_LINGER_S = 120.0
 _DETAILS_KEPT = 100
 _NOTED = 20
 _DETAIL_BYTES = 16_000
@@ -191,7 +190,7 @@ class Voter:
 
     def finish(self) -> None:
         """This master needs nothing more from its peers."""
-        self.beacon.state, self._linger_until = Beacon.DONE, self._now + _LINGER_S
+        self.beacon.state, self._linger_until = Beacon.DONE, self._now + self.seat.timeout_s
         self._signal()
 
     def is_needed(self) -> bool:

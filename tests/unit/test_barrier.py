@@ -26,7 +26,10 @@ class Counting(MemoryTransport):
 
 def superstep(size, step):
     links = new_links()
-    comms, transports = [Comm(rank, size, 0, Codec({})) for rank in range(size)], [Counting(r, links) for r in range(size)]
+    comms, transports = (
+        [Comm(rank, size, 0, Codec({})) for rank in range(size)],
+        [Counting(r, links) for r in range(size)],
+    )
     for comm in comms:
         step(comm)
     cross_all(list(map(Barrier, comms, transports)), transports, ["step"] * size, [False] * size)
@@ -45,7 +48,9 @@ def test_a_ranks_cost_is_log_p_plus_its_large_neighbours(size, halo, links):
     comms, transports = superstep(size, step)
     assert {transport.frames for transport in transports} == {math.log2(size) + links}
     assert max(len(transport.peers) for transport in transports) <= math.log2(size) + links
-    assert [(comm.reduced("sum"), comm.received(1)[0][0]) for comm in comms] == [(size, (r - 1) % size) for r in range(size)]
+    assert [(comm.reduced("sum"), comm.received(1)[0][0]) for comm in comms] == [
+        (size, (r - 1) % size) for r in range(size)
+    ]
 
 
 @pytest.mark.parametrize("size", range(1, 20))

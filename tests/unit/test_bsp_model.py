@@ -29,7 +29,7 @@ def test_messages_come_by_sender_then_in_send_order_and_last_one_superstep():
         return self.third
 
     result = run(start, second, lambda self, comm: newt.done((*self.seen, comm.received())))
-    assert result.values[0] == ("a0 b0 c0 a1 b1 c1 a2 b2 c2".split(), [(n, "other") for n in range(3)], [])
+    assert result.values[0] == (["a0", "b0", "c0", "a1", "b1", "c1", "a2", "b2", "c2"], [(n, "other") for n in range(3)], [])
     assert result.values[2] == (["b0", "b1", "b2"], [], [])
     assert result.report["supersteps"] == 3
 
@@ -86,15 +86,24 @@ def second_step(action):
     [
         ([lambda self, comm: None], "rank 0 at label 'start' in superstep 0 returned None"),
         ([lambda self, comm: "secnod"], "rank 0 at label 'start' in superstep 0 returned 'secnod', an unknown label"),
-        (second_step(lambda _, comm: comm.send(0, 1)), "rank 1 at label 'second' in superstep 1 sent to rank 0, which had"),
+        (
+            second_step(lambda _, comm: comm.send(0, 1)),
+            "rank 1 at label 'second' in superstep 1 sent to rank 0, which had",
+        ),
         (second_step(lambda _, comm: comm.send(3, 1)), "cannot send to rank 3"),
-        (second_step(lambda _, comm: comm.reduce(f"r{comm.rank}", 1)), "superstep 1: rank . at label 'second' reduced 'r"),
+        (
+            second_step(lambda _, comm: comm.reduce(f"r{comm.rank}", 1)),
+            "superstep 1: rank . at label 'second' reduced 'r",
+        ),
         (second_step(lambda _, comm: comm.reduce("r", np.ones(comm.rank))), r"mismatched.*shape \(.,\).*shape \(.,\)"),
         (second_step(lambda _, comm: comm.rank == 1 and comm.reduce("r", 1)), "mismatched.*reduced nothing"),
         (second_step(lambda _, comm: comm.reduce("r", 1, "mean")), "unknown reduction 'mean'"),
         (second_step(lambda _, comm: comm.reduce("r", "text")), "only numbers"),
         (second_step(lambda _, comm: comm.reduced("r")), "'r' was not reduced in the last superstep"),
-        (second_step(lambda self, _: setattr(self, "lock", threading.Lock())), r"superstep 1: Steps\.lock cannot be pickled"),
+        (
+            second_step(lambda self, _: setattr(self, "lock", threading.Lock())),
+            r"superstep 1: Steps\.lock cannot be pickled",
+        ),
         ([lambda self, comm: newt.done(threading.Lock())], r"gave done\(\) a value that cannot be pickled"),
     ],
 )

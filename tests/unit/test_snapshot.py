@@ -11,7 +11,9 @@ from newt_yarn.shipping.codec import Codec
 
 def restored(value):
     codec = Codec({})
-    return snapshot.restore([np.frombuffer(bytearray(part), np.uint8) for part in snapshot.take(value, codec).parts], codec)
+    return snapshot.restore(
+        [np.frombuffer(bytearray(part), np.uint8) for part in snapshot.take(value, codec).parts], codec
+    )
 
 
 def test_views_still_share_memory_after_any_number_of_restores():
