@@ -28,6 +28,7 @@ class Options(msgspec.Struct, kw_only=True, frozen=True):
     cores: Annotated[int, Meta(ge=1, le=4096)] = 1
     environment: str | None = None
     files: tuple[str, ...] = ()
+    viewers: tuple[Annotated[str, Meta(pattern=r"^[^\s,]+\Z")], ...] = ()
     input: tuple[str, ...] = ()
     output: str | None = None
     spares: Annotated[int, Meta(ge=0, le=MAX_RANKS)] = 1
@@ -66,7 +67,7 @@ def parse_options(given: dict[str, Any]) -> Options:
             close = difflib.get_close_matches(name, Options.__struct_fields__, 1)
             raise InputError(f"there is no option {name!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
     values = {name: _plain(value) for name, value in given.items() if value is not None}
-    for name in ("files", "input"):
+    for name in ("files", "input", "viewers"):
         if isinstance(values.get(name), str):
             values[name] = [values[name]]
     if "memory" in values:

@@ -28,6 +28,7 @@ _COMMON = (
     click.option("--cores", type=int, help="For each container. Default: 1."),
     click.option("--environment", metavar="PATH", help="A Python on the nodes, or an archive with bin/python."),
     click.option("--files", multiple=True, metavar="PATH", help="A file or folder to ship beside the code."),
+    click.option("--viewers", multiple=True, metavar="USER", help="Who else may see the job in YARN; '*' for all."),
     click.option("--spares", type=int, help="Containers kept warm to replace lost ones. Default: 1."),
     click.option("--allocation-timeout", type=float, metavar="SECONDS", help="How long to wait for containers."),
     click.option("--inline", is_flag=True, help="Run everything in this process, for a debugger."),

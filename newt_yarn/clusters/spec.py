@@ -63,6 +63,7 @@ def build(job_dir: JobDir, job: Job, launch: Launch, cluster: Cluster, nodes: li
         name=job.name,
         queue=cluster.queue or "default",
         tags=["newt-yarn"],
+        acls=skein.ACLs(enable=True, view_users=list(options.viewers), ui_users=list(options.viewers)),
         max_attempts=10,  # the cluster's own limit applies
         master=master,
         services=services,
