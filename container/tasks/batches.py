@@ -131,7 +131,8 @@ def _spill(job: BatchMapReduce, held: list[Table], partitions: Partitions) -> No
     schema = tables.schema_bytes(table.schema)
     del table
     for partition, share in enumerate(_shares(job, rows, partitions.reducers)):
-        partitions.add(partition, share, schema)
+        if len(share):
+            partitions.add(partition, share.frames(), schema)
 
 
 def _shares(job: BatchMapReduce, rows: Rows, reducers: int) -> Iterable[Rows]:

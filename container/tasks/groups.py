@@ -21,11 +21,6 @@ class Groups:
     keys: list[Any]
     lists: list[list[Any]]
 
-    @staticmethod
-    def of(by_key: dict[Any, list[Any]]) -> "Groups":
-        ordered = keys.ordered(list(by_key))
-        return Groups(ordered, list(map(by_key.__getitem__, ordered)))
-
     def __len__(self) -> int:
         return len(self.keys)
 
@@ -39,26 +34,30 @@ class Groups:
         by_key: defaultdict[Any, list[Any]] = defaultdict(list, zip(self.keys, self.lists, strict=True))
         for block in later:
             deque(map(list.extend, map(by_key.__getitem__, block.keys), block.lists), 0)
-        return Groups.of(by_key)
+        ordered = keys.ordered(list(by_key))
+        return Groups(ordered, list(map(by_key.__getitem__, ordered)))
 
     def frames(self) -> Iterator[tuple[bytes, int]]:
-        counts = list(map(len, self.lists))
-        ends = list(accumulate(counts))
-        flat = list(chain.from_iterable(self.lists))
-
-        def encode(start: int, stop: int) -> tuple[bytes, int]:
-            first, last = bisect_right(ends, start), bisect_left(ends, stop)
-            own = counts[first : last + 1]
-            own[0] -= start - (ends[first] - counts[first])
-            own[-1] -= ends[last] - stop
-            data, weight = values.encode(self.keys[first : last + 1], own, flat[start:stop])
-            return frames.frame(frames.GROUPS, data), weight
-
-        return in_frames(len(flat), encode)
+        return group_frames(self.keys, list(map(len, self.lists)), list(chain.from_iterable(self.lists)))
 
     def pairs(self) -> Pairs:
         repeated = map(repeat, self.keys, map(len, self.lists))
         return list(chain.from_iterable(repeated)), list(chain.from_iterable(self.lists))
+
+
+def group_frames(found: list[Any], counts: list[int], flat: list[Any]) -> Iterator[tuple[bytes, int]]:
+    """Frames of keys, how many values each has, and those values end to end."""
+    ends = list(accumulate(counts))
+
+    def encode(start: int, stop: int) -> tuple[bytes, int]:
+        first, last = bisect_right(ends, start), bisect_left(ends, stop)
+        own = counts[first : last + 1]
+        own[0] -= start - (ends[first] - counts[first])
+        own[-1] -= ends[last] - stop
+        data, weight = values.encode(found[first : last + 1], own, flat[start:stop])
+        return frames.frame(frames.GROUPS, data), weight
+
+    return in_frames(len(flat), encode)
 
 
 def read_groups(run: Run) -> Iterator[Groups]:

@@ -24,7 +24,10 @@ def merge(runs: list[Run], read: Callable[[Run], Iterator[B]], budget: int, scra
         teams = _teams(runs, budget)
         if len(teams) == 1:
             break
-        runs = [append_run(scratch / f"merge-{level}", _merged(list(map(read, team))), b"") for team in teams]
+        runs = []
+        for team in teams:
+            weighed = (frame for block in _merged(list(map(read, team))) for frame in block.frames())
+            runs.append(append_run(scratch / f"merge-{level}", weighed, b""))
         (scratch / f"merge-{level - 1}").unlink(missing_ok=True)
     return _merged(list(map(read, runs)))
 

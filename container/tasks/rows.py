@@ -17,6 +17,7 @@ from newt_yarn.mapreduce import frames, keys, tables
 from newt_yarn.mapreduce.tables import Array, Table
 
 from .runs import Run, in_frames, read_run
+from .sorting import table_order
 
 _NAN, _NULL = (1,), (2,)
 
@@ -29,7 +30,7 @@ class Rows:
     @staticmethod
     def of(table: Table, key: list[str]) -> "Rows":
         table = table.combine_chunks()
-        return Rows(table.take(sort_order(table, key)), key)
+        return Rows(table.take(table_order(table, key)), key)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -93,10 +94,6 @@ def with_normal_keys(table: Table, key: list[str]) -> Table:
     return table
 
 
-def sort_order(table: Table, key: list[str]) -> Array:
-    return pc.sort_indices(table, sort_keys=[(name, "ascending") for name in key])
-
-
 def _comparable(array: Array) -> Array:
     """Times as integers, since Python's cannot hold them all."""
     if pa.types.is_temporal(array.type):
@@ -118,7 +115,7 @@ def _hashes(array: Array) -> NDArray[np.uint64]:
             per_second = {"ms": 1e3, "us": 1e6, "ns": 1e9}.get(getattr(kind, "unit", "s"), 1)
             numbers = numbers / per_second
         bits = numbers.view(np.uint64)
-    return bits * tables.to_numpy(array.is_valid(), bool) if array.null_count else bits
+    return np.where(tables.to_numpy(array.is_valid(), bool), bits, np.uint64(0)) if array.null_count else bits
 
 
 def _scrambled(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -66,14 +66,13 @@ def in_frames(count: int, encode: Callable[[int, int], tuple[bytes, int]]) -> It
             start += taken
 
 
-def append_run(path: Path, blocks: Iterable[Block], schema: bytes) -> Run:
+def append_run(path: Path, weighed: Iterable[tuple[bytes, int]], schema: bytes) -> Run:
     heaviest = 1
     with path.open("ab") as file:
         start = file.tell()
-        for block in blocks:
-            for data, weight in block.frames():
-                file.write(data)
-                heaviest = max(heaviest, weight)
+        for data, weight in weighed:
+            file.write(data)
+            heaviest = max(heaviest, weight)
         return Run(Segment(path, start, file.tell() - start), heaviest, schema)
 
 
@@ -117,9 +116,9 @@ class Partitions:
         self._spill.touch()
         self._runs: list[list[Run]] = [[] for _ in range(reducers)]
 
-    def add(self, partition: int, block: Block, schema: bytes = b"") -> None:
-        if len(block):
-            self._runs[partition].append(append_run(self._spill, [block], schema))
+    def add(self, partition: int, weighed: Iterable[tuple[bytes, int]], schema: bytes = b"") -> None:
+        """Adds a run, from at least one frame."""
+        self._runs[partition].append(append_run(self._spill, weighed, schema))
 
     def write(self, path: Path) -> list[Stored]:
         """Writes the partitions end to end."""

@@ -4,133 +4,177 @@ When a combiner runs, and where a window ends, follows from the pairs and the pl
 """
 
 from bisect import bisect_left
-from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from itertools import chain, compress, islice, repeat
-from operator import ge, mod
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from newt_yarn.errors import ProgramError
 from newt_yarn.mapreduce import keys, values
-from newt_yarn.mapreduce.jobs import Job, MapReduce, RangePartitioned, TaskJob
+from newt_yarn.mapreduce.jobs import Job, MapReduce, Pairs, RangePartitioned, TaskJob
 
-from .groups import Groups
+from .codes import AnyCoder, Coder, TextCoder
+from .groups import group_frames
 from .pairs import Batch, not_a_pair, rebatched
 from .raised import blaming
 from .runs import Partitions
+from .sorting import code_order
 
-_ENTRY_BYTES = 160
-"""A key's place in the dict and its list, and what sorting them takes."""
+_PAIR_BYTES = 24
+"""A pair's code, and what sorting by it takes."""
 _WORTH_COMBINING = 8
 """Until a window ends, fewer values than this free too little to pay for a call."""
 _SLICE = 1 << 16
 
+Objects = NDArray[np.object_]
+
 
 def shuffle(job: Job, batches: Iterable[Batch], limit: int, partitions: Partitions) -> None:
-    combine = getattr(job, "combine", None) if isinstance(job, MapReduce) else None
-    for groups in _windows(batches, limit, combine):
-        if isinstance(job, TaskJob) and job.combines:
-            pairs = (groups.slice(start, start + _SLICE).pairs() for start in range(0, len(groups), _SLICE))
-            for combined in _windows(rebatched(job.combine_task(pairs)), limit, None):
-                _spill(job, combined, partitions)
-        else:
-            _spill(job, groups, partitions)
+    def spill(window: _Window) -> None:
+        window.spill(job, partitions)
+
+    if isinstance(job, TaskJob) and job.combines:
+        _fill(batches, limit, None, lambda full: _fill(rebatched(job.combine_task(full.pairs())), limit, None, spill))
+    else:
+        _fill(batches, limit, getattr(job, "combine", None) if isinstance(job, MapReduce) else None, spill)
 
 
-def _windows(batches: Iterable[Batch], limit: int, combine: Any) -> Iterator[Groups]:
-    """Each is emptied when the next is asked for, so that only one is ever in memory."""
+def _fill(batches: Iterable[Batch], limit: int, combine: Any, drain: "Callable[[_Window], None]") -> None:
     window = _Window(combine)
     for batch in batches:
         window.add(batch)
         if window.weight > limit and not window.shrinks_to(limit * 3 // 4):
-            yield from window.drained()
-    yield from window.drained()
+            drain(window)
+            window = _Window(combine)
+            pa.default_memory_pool().release_unused()
+    drain(window)
 
 
 class _Window:
+    """Pairs in the order that they came: the code of each key, and each value."""
+
     def __init__(self, combine: Any) -> None:
         self._combine = combine
-        self._by_key: defaultdict[Any, list[Any]] = defaultdict(list)
-        self._keys_weight = self.weight = 0
+        self._coder: Coder = TextCoder()
+        self._codes: list[NDArray[Any]] = []
+        self._values: list[Objects] = []
+        self._pairs_weight = 0
+
+    @property
+    def weight(self) -> int:
+        return self._coder.weight + self._pairs_weight
 
     def add(self, batch: Batch) -> None:
-        by_key, known = self._by_key, len(self._by_key)
-        # Only new keys are looked at: one that is found equals a normal key already.
-        lists = None
-        with suppress(TypeError):
-            lists = list(map(by_key.__getitem__, batch.keys))
-        new = self._keys_since(known)
-        if lists is None or not keys.are_plain(new):
-            for _ in new:
-                by_key.popitem()
-            lists = list(map(by_key.__getitem__, map(keys.normal, batch.keys)))
-            new = self._keys_since(known)
-        deque(map(list.append, lists, batch.values), 0)
-        keys_weight = _ENTRY_BYTES * len(new) + values.weigh(new)
-        self._keys_weight += keys_weight
-        self.weight += keys_weight + batch.weight
+        if not self._coder.add(batch.keys):
+            self._codes.append(self._coder.settle())
+            self._coder = AnyCoder(self._coder.keys(np.arange(len(self._coder))))
+            self._coder.add(batch.keys)
+        self._values.append(_objects(batch.values))
+        self._pairs_weight += batch.weight + _PAIR_BYTES * len(batch.values)
 
     def shrinks_to(self, limit: int) -> bool:
-        """Combines, if that could bring the weight down to `limit`."""
-        if self._combine is None or self._keys_weight > limit:
-            return False
-        self._combine_lists(_WORTH_COMBINING)
-        self.weight = self._keys_weight + values.weigh(list(chain.from_iterable(self._by_key.values())))
+        self._codes.append(self._coder.settle())
+        if self._coder.weight < limit < self.weight and self._combine is not None:
+            self._combine_groups(_WORTH_COMBINING)
+            self._pairs_weight = sum(values.weigh(held.tolist()) + _PAIR_BYTES * len(held) for held in self._values)
         return self.weight <= limit
 
-    def drained(self) -> Iterator[Groups]:
+    def pairs(self) -> Iterator[Pairs]:
+        """In key order."""
+        codes, held = self._taken()
+        order = code_order(_inverse(self._coder.order())[codes])
+        for start in range(0, len(order), _SLICE):
+            some = order[start : start + _SLICE]
+            distinct, places = np.unique(codes[some], return_inverse=True)
+            yield _objects(self._coder.keys(distinct))[places].tolist(), held[some].tolist()
+
+    def spill(self, job: Job, partitions: Partitions) -> None:
         if self._combine is not None:
-            self._combine_lists(2)
-        groups = Groups.of(self._by_key)
-        self._by_key.clear()
-        self._keys_weight = self.weight = 0
-        if groups:
-            yield groups
-        groups.keys.clear()
-        groups.lists.clear()
+            self._combine_groups(2)
+        codes, held = self._taken()
+        counts = np.bincount(codes, minlength=len(self._coder))
+        ranked = self._coder.order()
+        ranked = ranked[counts[ranked] > 0]
+        found = self._coder.keys(ranked)
+        places = _places(job, found, partitions.reducers)
+        by_place = np.argsort(places, kind="stable")
+        ranked, ordered = ranked[by_place], _objects(found)[by_place]
+        held = held.take(code_order(_inverse(ranked, len(counts)).take(codes)))
+        counts = counts[ranked]
+        ends = np.concatenate([[0], np.cumsum(counts)])
+        for partition, (start, stop) in enumerate(pairwise([0, *np.cumsum(np.bincount(places)).tolist()])):
+            if start < stop:
+                share = ordered[start:stop].tolist(), counts[start:stop].tolist()
+                partitions.add(partition, group_frames(*share, held[ends[start] : ends[stop]].tolist()))
 
-    def _keys_since(self, known: int) -> list[Any]:
-        return list(islice(reversed(self._by_key), len(self._by_key) - known))
+    def _taken(self) -> tuple[NDArray[Any], Objects]:
+        """Removes the pairs."""
+        codes = np.concatenate([*self._codes, self._coder.settle()])
+        held = np.concatenate([_objects([]), *self._values])
+        self._codes, self._values = [], []
+        return codes, held
 
-    def _combine_lists(self, least: int) -> None:
-        by_key, combine = self._by_key, self._combine
-        key: Any = None
-
-        def where() -> str:
-            return f"combine of the key {values.shown(key)}"
-
-        emptied = []
-        with blaming(where):
-            for key, held in compress(by_key.items(), map(ge, map(len, by_key.values()), repeat(least))):
-                combined = []
-                for pair in combine(key, iter(held)) or ():
-                    match pair:
-                        case (same, value):
-                            if same is not key and [keys.normal(same)] != [key]:
-                                raise ProgramError(f"{where()} must keep that key, but gave {values.shown(same)}")
-                            combined.append(value)
-                        case _:
-                            raise not_a_pair(pair, where())
-                held[:] = combined
-                if not combined:
-                    emptied.append(key)
-        for key in emptied:
-            del by_key[key]
+    def _combine_groups(self, least: int) -> None:
+        """Combines the values of each key that has at least so many, in key order."""
+        codes, held = self._taken()
+        counts = np.bincount(codes, minlength=len(self._coder))
+        chosen = self._coder.order()
+        chosen = chosen[counts[chosen] >= least]
+        order = code_order(_inverse(chosen, len(counts)).take(codes))
+        counts = counts[chosen]
+        total = int(counts.sum())
+        self._codes, self._values = [codes[order[total:]]], [held[order[total:]]]
+        held = held.take(order[:total])
+        del codes, order
+        groups = values.cut(held.tolist(), counts.tolist())
+        del held
+        lengths, combined = _combined(self._combine, self._coder.keys(chosen), groups)
+        self._codes.append(np.repeat(chosen.astype(np.int32), lengths))
+        self._values.append(_objects(combined))
 
 
-def _spill(job: Job, groups: Groups, partitions: Partitions) -> None:
-    if partitions.reducers == 1:
-        partitions.add(0, groups)
-    elif isinstance(job, RangePartitioned):
-        cuts = [bisect_left(groups.keys, keys.rank(keys.normal(first)), key=keys.rank) for first in job.boundaries]
-        for partition, (start, stop) in enumerate(zip([0, *cuts], [*cuts, len(groups)], strict=True)):
-            partitions.add(partition, groups.slice(start, stop))
-    else:
-        hashed = job.partition_keys(groups.keys) if isinstance(job, TaskJob) else groups.keys
-        places = list(map(mod, keys.hashes(hashed), repeat(partitions.reducers)))
-        shares = [Groups([], []) for _ in range(partitions.reducers)]
-        deque(map(list.append, map([share.keys for share in shares].__getitem__, places), groups.keys), 0)
-        deque(map(list.append, map([share.lists for share in shares].__getitem__, places), groups.lists), 0)
-        for partition, share in enumerate(shares):
-            partitions.add(partition, share)
+def _combined(combine: Any, found: list[Any], groups: Iterator[list[Any]]) -> tuple[NDArray[Any], list[Any]]:
+    """How many values the combiner gave for each key, and all of them."""
+    key: Any = None
+    ends, combined = [0], []
+
+    def where() -> str:
+        return f"combine of the key {values.shown(key)}"
+
+    with blaming(where):
+        for key, held in zip(found, map(iter, groups), strict=True):
+            for pair in combine(key, held) or ():
+                match pair:
+                    case (same, value):
+                        if same is not key and [keys.normal(same)] != [key]:
+                            raise ProgramError(f"{where()} must keep that key, but gave {values.shown(same)}")
+                        combined.append(value)
+                    case _:
+                        raise not_a_pair(pair, where())
+            ends.append(len(combined))
+    return np.diff(ends), combined
+
+
+def _places(job: Job, found: list[Any], reducers: int) -> NDArray[np.uint16]:
+    """The reducer of each of some sorted keys."""
+    if reducers == 1:
+        return np.zeros(len(found), np.uint16)
+    if isinstance(job, RangePartitioned):
+        cuts = [bisect_left(found, keys.rank(keys.normal(first)), key=keys.rank) for first in job.boundaries]
+        return np.repeat(np.arange(len(cuts) + 1, dtype=np.uint16), np.diff([0, *cuts, len(found)]))
+    hashes = keys.hashes(job.partition_keys(found) if isinstance(job, TaskJob) else found)
+    return (np.array(hashes, np.uint64) % np.uint64(reducers)).astype(np.uint16)
+
+
+def _inverse(codes: NDArray[Any], size: int | None = None) -> NDArray[np.int32]:
+    """For each code below `size`, its place among `codes`; or a place after them all."""
+    places = np.full(len(codes) if size is None else size, len(codes), np.int32)
+    places[codes] = np.arange(len(codes), dtype=np.int32)
+    return places
+
+
+def _objects(items: list[Any]) -> Objects:
+    return np.fromiter(items, object, len(items))

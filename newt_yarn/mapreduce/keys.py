@@ -47,8 +47,10 @@ def normal(key: Any) -> Any:
         return int(key) if key.is_integer() else key if key == key else math.nan
     if kind is tuple:
         return tuple(map(normal, key))
-    if kind is bool:
-        return int(key)
+    if isinstance(key, int):
+        return int.__index__(key) + 0  # a plain int, also from a bool or an enum
+    if isinstance(key, str):
+        return str.__str__(key)
     if kind is datetime:
         return key if key.utcoffset() is None else key.astimezone(UTC)
     if kind is Decimal and key.is_nan():

@@ -60,5 +60,5 @@ class Plan(msgspec.Struct, frozen=True):
     stages: list[Stage]
     encoding: str
     output_format: Literal["text", "parquet"]
-    window: int = 96 << 20
+    window: int = 128 << 20
     """How many bytes of its output a map holds at once. It decides what a combiner sees, so it is never the grant."""

@@ -17,7 +17,7 @@ _INPUT_PER_REDUCER = 64 * MIB
 _MOST_DEFAULT_REDUCERS = 1000
 _EXPANSION = 4
 """About how much data a compressed byte holds."""
-_SMALL_GRANT, _SMALL_WINDOW = 384 * MIB, 24 * MIB
+_SMALL_GRANT, _SMALL_WINDOW = 384 * MIB, 32 * MIB
 """Below this grant the usual window does not fit."""
 
 

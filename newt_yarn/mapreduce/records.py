@@ -24,6 +24,7 @@ _TEXT_BYTES = 1 << 20
 def read_part(part: Part, open_file: Callable[[str], BinaryIO]) -> Iterator[tuple[Any, ...]]:
     """The pairs, or a batch job's rows. `open_file` takes one of the part's file names."""
     count = 0
+    batches: Iterator[list[tuple[Any, ...]]]
     for name in sorted(part.files, key=lambda name: name.startswith("part-"))[:1]:
         with open_file(name) as file:
             if not name.startswith("part-"):

@@ -236,12 +236,12 @@ def _dense(kind: Any, length: int, parts: list[Any]) -> Array:
     return array
 
 
-def row_bytes(table: Table) -> NDArray[np.int64]:
+def row_bytes(table: Table) -> Any:
     """About how much memory each row takes, judged by its values alone."""
     return sum((_value_bytes(whole(column)) for column in table.columns), np.zeros(table.num_rows, np.int64))
 
 
-def _value_bytes(array: Array) -> NDArray[np.int64]:
+def _value_bytes(array: Array) -> Any:
     kind = array.type
     sizes = np.full(len(array), 8, np.int64)
     if not len(array) or _types.is_null(kind) or _types.is_boolean(kind):

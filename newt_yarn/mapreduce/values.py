@@ -38,6 +38,7 @@ MAX_DEPTH = 100
 _OBJECT_BYTES = 64
 """About what a Python object and a reference to it take, besides its contents."""
 _MOST_COLUMNS = 256
+_SUSPECT_DEPTH = 5
 
 _PLAIN = (NoneType, bool, int, float, str, bytes)
 _CONTAINERS: dict[str, type] = {kind.__name__: kind for kind in (tuple, list, set, frozenset)}
@@ -97,8 +98,7 @@ def weigh(values: Sequence[Any], depth: int = 0) -> int:
     """About how much memory values take. It depends on what they are, never on their order or how they were built."""
     with suppress(TypeError, ValueError):
         return 8 * len(bytes(values))  # Python shares its small integers
-    if depth > MAX_DEPTH:
-        raise _too_deep()
+    _check_depth(values, depth)
     total = _OBJECT_BYTES * len(values)
     for kind, same in _by_type(values).items():
         if issubclass(kind, str | bytes | bytearray):
@@ -167,8 +167,7 @@ class _Encoder:
         self.objects = 0
 
     def column(self, values: Sequence[Any], depth: int) -> list[Any]:
-        if depth > MAX_DEPTH:
-            raise _too_deep()
+        _check_depth(values, depth)
         if not values:
             return ["plain", []]
         columns = _by_type(values)
@@ -263,5 +262,17 @@ def _refusal(value: Any) -> ProgramError:
     )
 
 
-def _too_deep() -> ProgramError:
-    return ProgramError(f"a value that contains itself, or is nested over {MAX_DEPTH} deep, cannot be stored")
+def _check_depth(values: Sequence[Any], depth: int) -> None:
+    """A value that holds itself twice doubles at each level, so it is looked for long before the limit."""
+    if depth > MAX_DEPTH or (depth == _SUSPECT_DEPTH and _has_cycle(values, set(), set())):
+        raise ProgramError(f"a value that contains itself, or is nested over {MAX_DEPTH} deep, cannot be stored")
+
+
+def _has_cycle(values: Iterable[Any], above: set[int], cleared: set[int]) -> bool:
+    for value in values:
+        if isinstance(value, tuple | list | dict) and id(value) not in cleared:
+            members = value.values() if isinstance(value, dict) else value
+            if id(value) in above or len(above) > MAX_DEPTH or _has_cycle(members, above | {id(value)}, cleared):
+                return True
+            cleared.add(id(value))
+    return False
