@@ -14,7 +14,7 @@ from newt_yarn.mapreduce import parts
 from newt_yarn.mapreduce.records import check_parts, read_part
 from newt_yarn.mapreduce.tasks import Tasks
 from newt_yarn.mapreduce.where import master_target
-from newt_yarn.protocol.voting_pb2 import File
+from newt_yarn.protocol.voting_pb2 import File, Saved
 from newt_yarn.storage import StoredPath, is_url, locate
 from newt_yarn.voting import disputes, keys, stored
 from newt_yarn.voting.course import Course
@@ -33,9 +33,15 @@ class Certified:
         tasks = Tasks(manifest.plan)
         launch = max(cloud.launch.number for cloud in clouds.values())
         self.ledger = Ledger(manifest.quorum, keys.Keyring(signed.job_id, manifest.clouds), len(tasks), launch)
-        batches, _ = in_parallel(lambda cloud: cloud.place.read(lambda now: list(stored.batches(now))), clouds, _READ_S)
-        self.refused = sum(stored.admit(self.ledger, some) for some in batches.values())
-        """How many stored bundles were not genuine."""
+        self.damage: list[str] = []
+        """What is wrong with the stored votes, even if the rest are enough."""
+
+        def read(cloud: CloudJob) -> list[Saved]:
+            return cloud.place.read(lambda now: list(stored.batches(now, self.damage.append)))
+
+        for number, batches in in_parallel(read, clouds, _READ_S)[0].items():
+            if refused := stored.admit(self.ledger, batches):
+                self.damage.append(f"cloud {number} has stored {refused} votes that are not genuine")
         self.course = Course(tasks.phases, self.ledger)
         self.course.begin()
         self.tasks = len(tasks)

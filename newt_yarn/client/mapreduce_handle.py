@@ -4,6 +4,7 @@ A job has finished when the client has checked the certificates and the output i
 when an error is certified, or when so many clouds have ended that no certificate can still come.
 """
 
+import math
 import queue
 import threading
 import time
@@ -142,9 +143,10 @@ class MapReduceHandle(Handle):
         threading.Thread(target=self._keep_introducing, args=(over,), daemon=True).start()
         reports: dict[int, Report] = {}
         tried: list[int] = []
-        collected, tried_at, deadline = None, 0.0, None
+        collected, tried_at, deadline, t = None, 0.0, math.inf, self._manifest.t
+        patience_s = _WIND_UP_S + 2 * next(iter(self.clouds.values())).job.options.vote_timeout_s
         try:
-            while deadline is None or time.monotonic() < deadline:
+            while time.monotonic() < deadline:
                 with suppress(queue.Empty):
                     number, event = events.get(timeout=0.2)
                     if isinstance(event, list):
@@ -161,12 +163,12 @@ class MapReduceHandle(Handle):
                     collected, tried, tried_at = collect(settled), settled, time.monotonic()
                 if len(ended) == len(self.clouds):
                     break
-                failed = sum(reports[number]["state"] != "finished" for number in ended)
-                if deadline is None and (collected or failed > self._manifest.t):
-                    deadline = time.monotonic() + _WIND_UP_S
-                # Masters end only when every peer that they can hear has, so the others are lost or frozen.
-                if len(ended) > self._manifest.t and deadline:
+                verdicts = [reports[number]["state"] for number in ended if reports[number]["state"] != "interrupted"]
+                # Masters end only when every peer that they can hear has, so any others are lost or frozen.
+                if len(verdicts) > t and (collected or len(verdicts) - verdicts.count("finished") > t):
                     deadline = min(deadline, time.monotonic() + _RECHECK_S)
+                elif collected or len(ended) - verdicts.count("finished") > t:
+                    deadline = min(deadline, time.monotonic() + patience_s)
         finally:
             over.set()
             for cloud in self.clouds.values():

@@ -17,10 +17,9 @@ def verify(job_dir: str, *, on: str | None = None, output: str | None = None) ->
     if not isinstance(handle, MapReduceHandle):
         raise InputError(f"{job_dir} is a BSP job, which has no certificates; its digests are checked when it is read")
     certified = handle.certified()
+    if certified.damage:
+        raise IntegrityError("; ".join(certified.damage))
     certified.require_complete()
-    notes = list(handle.notes)
-    if certified.refused:
-        notes.append(f"{certified.refused} stored votes were not genuine, and were not counted")
     handle.cloud_with_the_code()
     named = output or certified.manifest.output
     is_copy = not is_url(handle.job_dir) and any(cloud.launch.cluster for cloud in handle.clouds.values())
@@ -37,5 +36,5 @@ def verify(job_dir: str, *, on: str | None = None, output: str | None = None) ->
         if not (folders and parts.is_visible(file)):
             certified.right_copy(file)
     manifest = certified.manifest
-    about: dict[str, Any] = {"job_id": handle.job_id.hex(), "t": manifest.t, "f": manifest.f, "notes": notes}
+    about: dict[str, Any] = {"job_id": handle.job_id.hex(), "t": manifest.t, "f": manifest.f, "notes": handle.notes}
     return certified.fields() | about | {"result": certified.result(named), "outputs": list(map(str, folders))}

@@ -29,7 +29,8 @@ def test_messages_come_by_sender_then_in_send_order_and_last_one_superstep():
         return self.third
 
     result = run(start, second, lambda self, comm: newt.done((*self.seen, comm.received())))
-    assert result.values[0] == (["a0", "b0", "c0", "a1", "b1", "c1", "a2", "b2", "c2"], [(n, "other") for n in range(3)], [])
+    in_order = [f"{letter}{rank}" for rank in range(3) for letter in "abc"]
+    assert result.values[0] == (in_order, [(rank, "other") for rank in range(3)], [])
     assert result.values[2] == (["b0", "b1", "b2"], [], [])
     assert result.report["supersteps"] == 3
 
@@ -126,7 +127,7 @@ class Holds(newt.Program):
 def test_a_constant_is_set_once_and_read_only_but_the_callers_array_is_not():
     table = {"a": np.ones(3)}
     assert newt.run(Holds(table, lambda _: None), inline=True).values == [3, 3]
-    with pytest.raises(newt.ProgramError, match="Holds.table is a Constant"):
+    with pytest.raises(newt.ProgramError, match=r"Holds\.table is a Constant"):
         newt.run(Holds(table, lambda self: setattr(self, "table", {})), inline=True)
     with pytest.raises(newt.ProgramError, match="read-only"):
         newt.run(Holds(table, lambda self: self.table["a"].fill(0)), inline=True)
@@ -134,7 +135,7 @@ def test_a_constant_is_set_once_and_read_only_but_the_callers_array_is_not():
 
 
 def test_state_that_cannot_be_pickled_is_refused_on_the_client():
-    with pytest.raises(newt.ProgramError, match="Holds.change cannot be pickled"):
+    with pytest.raises(newt.ProgramError, match=r"Holds\.change cannot be pickled"):
         newt.submit(Holds({}, threading.Lock()))
 
 
