@@ -25,7 +25,7 @@ from .runs import Partitions, Run
 
 _COLUMN_BYTES = 1024
 """What a column takes, however short."""
-_COPIES = 3
+_COPIES = 4
 """Sorting or grouping a table takes about this many times its size."""
 _WINDOWS_PER_CALL = 16
 
@@ -127,6 +127,7 @@ def _spill(job: BatchMapReduce, held: list[Table], partitions: Partitions) -> No
         return
     table = tables.joined(held).combine_chunks()
     held.clear()
+    pa.default_memory_pool().release_unused()
     rows = Rows.of(table, key_columns(job))
     schema = tables.schema_bytes(table.schema)
     del table

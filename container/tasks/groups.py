@@ -49,12 +49,12 @@ def group_frames(found: list[Any], counts: list[int], flat: list[Any]) -> Iterat
     """Frames of keys, how many values each has, and those values end to end."""
     ends = list(accumulate(counts))
 
-    def encode(start: int, stop: int) -> tuple[bytes, int]:
+    def encode(start: int, stop: int, most: float) -> tuple[bytes, int]:
         first, last = bisect_right(ends, start), bisect_left(ends, stop)
         own = counts[first : last + 1]
         own[0] -= start - (ends[first] - counts[first])
         own[-1] -= ends[last] - stop
-        data, weight = values.encode(found[first : last + 1], own, flat[start:stop])
+        data, weight = values.encode(found[first : last + 1], own, flat[start:stop], most=most)
         return frames.frame(frames.GROUPS, data), weight
 
     return in_frames(len(flat), encode)

@@ -64,9 +64,13 @@ def rank_of(value: Any) -> tuple[Any, ...]:
 
 
 def table_frames(table: Table) -> Iterator[tuple[bytes, int]]:
-    def encode(start: int, stop: int) -> tuple[bytes, int]:
-        data = frames.frame(frames.TABLE, tables.encode(table.slice(start, stop - start)))
-        return data, len(data) + 8 * (stop - start) * table.num_columns
+    weights = tables.row_bytes(table)
+
+    def encode(start: int, stop: int, most: float) -> tuple[bytes, int]:
+        weight = int(weights[start:stop].sum())
+        if weight > most:
+            return b"", weight
+        return frames.frame(frames.TABLE, tables.encode(table.slice(start, stop - start))), weight
 
     return in_frames(len(table), encode)
 

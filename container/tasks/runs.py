@@ -4,6 +4,7 @@ A partition is a sequence of runs, one for each window of the map's output that 
 frame and then frames of about a megabyte each, in key order. A key's values may go on from one frame to the next.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -54,14 +55,18 @@ class Run(NamedTuple):
     schema: bytes
 
 
-def in_frames(count: int, encode: Callable[[int, int], tuple[bytes, int]]) -> Iterator[tuple[bytes, int]]:
-    """Encodes ranges of `count` items, each of about a frame's weight unless one item is heavier."""
+def in_frames(count: int, encode: Callable[[int, int, float], tuple[bytes, int]]) -> Iterator[tuple[bytes, int]]:
+    """Encodes ranges of `count` items, each of about a frame's weight unless one item is heavier.
+
+    `encode` is given a range, and a weight above which its bytes will not be used.
+    """
     start, step = 0, 2048
     while start < count:
         taken = min(step, count - start)
-        data, weight = encode(start, start + taken)
+        most = 2 * FRAME_WEIGHT if taken > 1 else math.inf
+        data, weight = encode(start, start + taken, most)
         step = max(1, min(8 * taken, taken * FRAME_WEIGHT // weight))
-        if weight <= 2 * FRAME_WEIGHT or taken == 1:
+        if weight <= most:
             yield data, weight
             start += taken
 

@@ -26,7 +26,7 @@ def bytes_order(array: Array) -> NDArray[Any]:
     """The order of strings or binaries with no nulls. Arrow compares only those whose first eight bytes tie."""
     offsets, data = tables.contents(array)
     if len(data) < 8:
-        return tables.to_numpy(pc.sort_indices(array), np.int64)
+        return _compared(array)
     words = np.ndarray(len(data) - 7, ">u8", data, strides=(1,))
     starts = np.minimum(offsets[:-1], len(words) - 1)
     prefixes = words[starts].astype(np.uint64) << (8 * np.minimum(offsets[:-1] - starts, 7)).astype(np.uint8)
@@ -35,10 +35,15 @@ def bytes_order(array: Array) -> NDArray[Any]:
     prefixes = prefixes[order]
     tied = np.append(prefixes[1:] == prefixes[:-1], False)
     tied |= np.roll(tied, 1)
-    if tied.any():
-        rows = np.sort(order[tied])
-        order[tied] = rows[tables.to_numpy(pc.sort_indices(array.take(tables.from_numpy(rows))), np.int64)]
+    if np.count_nonzero(tied) > len(tied) // 2:  # not worth a copy
+        return _compared(array)
+    rows = np.sort(order[tied])
+    order[tied] = rows[_compared(array.take(tables.from_numpy(rows)))]
     return order
+
+
+def _compared(array: Array) -> NDArray[Any]:
+    return tables.to_numpy(pc.sort_indices(array), np.int64)
 
 
 def table_order(table: Table, key: list[str]) -> Array:

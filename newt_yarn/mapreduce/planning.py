@@ -17,8 +17,8 @@ _INPUT_PER_REDUCER = 64 * MIB
 _MOST_DEFAULT_REDUCERS = 1000
 _EXPANSION = 4
 """About how much data a compressed byte holds."""
-_SMALL_GRANT, _SMALL_WINDOW = 384 * MIB, 32 * MIB
-"""Below this grant the usual window does not fit."""
+_SMALL_GRANT, _SMALL_WINDOW = 512 * MIB, 24 * MIB
+"""Below this grant the usual window does not fit: a map takes up to twice its window."""
 
 
 def make_plan(

@@ -82,11 +82,14 @@ _pack = msgspec.msgpack.Encoder().encode
 _unpack = msgspec.msgpack.Decoder().decode
 
 
-def encode(*columns: Sequence[Any]) -> tuple[bytes, int]:
-    """The bytes of some lists of values, and about how much memory they take once decoded."""
-    encoder = _Encoder()
+def encode(*columns: Sequence[Any], most: float = math.inf) -> tuple[bytes, int]:
+    """The bytes of some lists of values, and about how much memory they take once decoded.
+
+    If that is over `most`, the bytes may be left out, since making them would take as much again.
+    """
+    encoder = _Encoder(most)
     data = _pack([encoder.column(column, 0) for column in columns])
-    return data, len(data) + encoder.objects * _OBJECT_BYTES
+    return data, len(data) + encoder.objects * _OBJECT_BYTES + encoder.left_out
 
 
 def decode(data: bytes) -> list[list[Any]]:
@@ -163,8 +166,9 @@ def shown(value: Any) -> str:
 
 
 class _Encoder:
-    def __init__(self) -> None:
-        self.objects = 0
+    def __init__(self, most: float) -> None:
+        self.objects = self.left_out = 0
+        self._most = most
 
     def column(self, values: Sequence[Any], depth: int) -> list[Any]:
         _check_depth(values, depth)
@@ -184,6 +188,9 @@ class _Encoder:
     def _uniform(self, kind: type, values: Sequence[Any], depth: int) -> list[Any]:
         self.objects += len(values)
         name = kind.__name__
+        if kind in (str, bytes) and self._most < math.inf and (size := sum(map(len, values))) > self._most:
+            self.left_out += size
+            return []
         if kind in _PLAIN:
             # What MessagePack cannot hold, integers past 64 bits and lone surrogates, is converted below.
             with suppress(OverflowError, UnicodeEncodeError):
