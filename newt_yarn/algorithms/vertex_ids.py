@@ -16,6 +16,7 @@ Ids: TypeAlias = Any
 
 _NO_PLAIN_INTEGER = r"[^-0-9]|^0.|^-0"
 _TABLE_SLOTS_PER_ID = 4
+_IDS_THAT_REPAY_AN_IMPORT = 100_000
 
 
 def is_text(ids: Ids) -> bool:
@@ -93,6 +94,8 @@ def factorize(ids: Ids) -> tuple[Ids, Integers]:
         low = 0 if 0 <= low <= high // 2 else low
         if high - low < min(_TABLE_SLOTS_PER_ID * len(ids), 2**31 - 1):
             return _factorize_by_table(ids - low if low else ids, low, high)
+        if len(ids) < _IDS_THAT_REPAY_AN_IMPORT:
+            return np.unique(ids, return_inverse=True)
     import pyarrow.compute as pc
 
     encoded = to_arrow(ids).dictionary_encode()

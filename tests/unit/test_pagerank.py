@@ -68,6 +68,15 @@ def test_any_ids(file, rename, ranks):
     assert_ranks(pagerank(file(text("", "{s}\t{t}\n", edges)), inline=True, ranks=ranks), edges)
 
 
+def test_many_sparse_ids_rank_as_dense_ones_do():
+    edges = np.random.default_rng(1).integers(0, 9000, (120_000, 2))
+    dense, sparse = (pagerank(edges * scale, iterations=3, inline=True, ranks=1) for scale in (1, 10**12))
+    assert (sparse.vertices.tolist(), sparse.scores.tolist()) == (
+        (dense.vertices * 10**12).tolist(),
+        dense.scores.tolist(),
+    )
+
+
 @pytest.mark.parametrize("odd", ["07", "0x7", "-0", "seven"])
 def test_one_late_text_id_makes_all_ids_text(file, odd):
     edges = [[str(source), str(target)] for source, target in [*EDGES, (7, odd)]]
