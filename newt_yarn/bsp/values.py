@@ -42,8 +42,10 @@ def capture(value: Any, codec: Codec) -> tuple[Any, ...]:
 def release(captured: tuple[Any, ...], codec: Codec) -> Any:
     """The value that `capture` was given."""
     form = captured[0]
-    if form == _FLAT_TUPLE or form == _ARRAY:  # noqa: SIM109 (the hot path)
+    if form == _FLAT_TUPLE:
         return captured[1]
+    if form == _ARRAY:  # an unpickled dtype is a copy, which keeps NumPy off its fast loops
+        return captured[1].view(captured[1].dtype.str)
     if form == _SMALL_ARRAY:
         return np.ndarray(captured[1], captured[2], bytearray(captured[3]))
     if form == _PICKLE:

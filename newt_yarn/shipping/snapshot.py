@@ -125,7 +125,9 @@ def _lay_out(arrays: list[NDArray[Any]]) -> tuple[list[Bytes], list[tuple[Any, .
 
     def place(index: int, offset: int) -> None:
         found = arrays[index]
-        layouts[index] = (len(spans), offset, found.shape, found.strides, found.dtype, found.flags.writeable)
+        # By name if that says it all: an unpickled dtype is a copy, which keeps NumPy off its fast loops.
+        dtype = found.dtype.str if found.dtype.kind in "biufc" and not found.dtype.metadata else found.dtype
+        layouts[index] = (len(spans), offset, found.shape, found.strides, dtype, found.flags.writeable)
 
     for family in families.values():
         if len(family) == 1 and arrays[family[0]].flags.c_contiguous:

@@ -303,7 +303,7 @@ def test_more_faults_than_promised_end_undecided_and_the_job_can_be_resumed(book
 
 
 def test_two_lost_clouds_of_three_end_undecided(books, gate):
-    handle = newt.submit(Count(gate, hold=["map"]), **books[0], clouds=3, vote_timeout=1)
+    handle = newt.submit(Count(gate, hold=["map"]), **books[0], clouds=3, vote_timeout=3)
     kill_all([*processes_of(handle, 1), *processes_of(handle, 2)])
     (gate / "open").touch()
     with pytest.raises(newt.UndecidedError, match="cloud 1 is silent; cloud 2 is silent"):

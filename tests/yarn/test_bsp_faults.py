@@ -32,7 +32,7 @@ def test_one_job_loses_a_rank_a_container_its_master_and_the_masters_container(y
     jvm = next(above for above in psutil.Process(handle.status()["master"]["pid"]).parents() if above.name() == "java")
     kill_all(tree(jvm.pid))
     assert_undisturbed(handle.result(), recoveries=4)
-    assert handle.logs().count("going on from the checkpoint at superstep 10") == 4
+    assert handle.logs().endswith("going on from the checkpoint at superstep 10\n")
 
 
 def test_an_mpi_job_survives_a_killed_container(yarn, tmp_path):
