@@ -118,7 +118,13 @@ def start_up(on: Path) -> None:
             handle.cancel()
         with scratch() as folder:
             theirs.append(bare_skein(cluster.hadoop_conf, folder))
-    row("submit to computing on YARN", median(ours), "bare Skein, to two scripts", median(theirs), target="at most 2 s more")
+    row(
+        "submit to computing on YARN",
+        median(ours),
+        "bare Skein, to two scripts",
+        median(theirs),
+        target="at most 2 s more",
+    )
 
 
 def bare_skein(conf: str, folder: Path) -> float:

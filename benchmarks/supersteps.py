@@ -112,7 +112,14 @@ def main() -> None:
         peer = "mpi4py object alltoall" if transport == "mpi" else "bare gRPC TLS exchange"
         row(f"superstep with one reduction, {transport}", 1e6 * step, peer, 1e6 * floor["exchange"], "µs", target)
         speed = BULK_BYTES / 1e9 / ours("bulk", 5 if transport == "mpi" else 1, transport)
-        row(f"64 MiB arrays each way, {transport}", speed, "bare", BULK_BYTES / 1e9 / floor["bulk"], "GB/s", "at least 0.7")
+        row(
+            f"64 MiB arrays each way, {transport}",
+            speed,
+            "bare",
+            BULK_BYTES / 1e9 / floor["bulk"],
+            "GB/s",
+            "at least 0.7",
+        )
         each = 1e6 * ours("small", 1, transport) / SMALL_MESSAGES
         row(f"one of 100,000 pairs sent and received, {transport}", each, "target", 2, "µs", "at most 1")
     if "--no-peers" not in sys.argv:

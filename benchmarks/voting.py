@@ -38,7 +38,9 @@ class Sleeps(newt.MapReduce):
         yield line, sum(counts)
 
 
-def run(job: newt.MapReduce, text: bytes, maps: int, delay_s: float = 0, **options: Any) -> tuple[float, dict[str, Any]]:
+def run(
+    job: newt.MapReduce, text: bytes, maps: int, delay_s: float = 0, **options: Any
+) -> tuple[float, dict[str, Any]]:
     with scratch() as folder:
         (folder / "in").write_bytes(text)
         paths = {"input": folder / "in", "output": folder / "out", "job_dir": folder / "job"}
@@ -49,7 +51,9 @@ def run(job: newt.MapReduce, text: bytes, maps: int, delay_s: float = 0, **optio
         return time.perf_counter() - began, report
 
 
-def sleeping(maps: int, workers: int, scale: float = 1.0, wrong: bool = False, **options: Any) -> tuple[float, dict[str, Any]]:
+def sleeping(
+    maps: int, workers: int, scale: float = 1.0, wrong: bool = False, **options: Any
+) -> tuple[float, dict[str, Any]]:
     return run(Sleeps(scale, wrong), b"".join(b"%07d\n" % n for n in range(maps)), maps, workers=workers, **options)
 
 
@@ -83,7 +87,13 @@ def figures(plot: Path | None) -> None:
             assert cost.executions == report["executions"]
             predicted[clouds][maps, workers] = cost.seconds
             if (maps, workers) != shapes[0]:
-                row(f"plan: {cost.scheme}, {maps} maps, {workers} workers", cost.seconds, "measured", seconds, target="0.85 to 1.15")
+                row(
+                    f"plan: {cost.scheme}, {maps} maps, {workers} workers",
+                    cost.seconds,
+                    "measured",
+                    seconds,
+                    target="0.85 to 1.15",
+                )
     _, faulty = sleeping(16, 4, scale=0, wrong=True, clouds=3)
     row("executions with one corrupt map", faulty["executions"], "with none", 2 * faulty["tasks"], "", "one more")
     if plot:
@@ -98,9 +108,16 @@ def draw(plot: Path, measured: dict[int, Any], predicted: dict[int, Any]) -> Non
     maps, workers = [8, 16, 32], [2, 4, 8]
     for clouds, name, colour in ((1, "plain", "tab:blue"), (3, "voted, t = f = 1", "tab:orange")):
         ran = [measured[clouds][n, 4][1] for n in maps]
-        counts.plot(maps, [one["executions"] - REDUCERS * (1 + clouds // 2) for one in ran], "o-", color=colour, label=name)
-        for axes, xs, shapes in ((by_workers, workers, [(16, n) for n in workers]), (by_maps, maps, [(n, 4) for n in maps])):
-            axes.plot(xs, [measured[clouds][shape][0] for shape in shapes], "o", color=colour, label=f"{name}: measured")
+        counts.plot(
+            maps, [one["executions"] - REDUCERS * (1 + clouds // 2) for one in ran], "o-", color=colour, label=name
+        )
+        for axes, xs, shapes in (
+            (by_workers, workers, [(16, n) for n in workers]),
+            (by_maps, maps, [(n, 4) for n in maps]),
+        ):
+            axes.plot(
+                xs, [measured[clouds][shape][0] for shape in shapes], "o", color=colour, label=f"{name}: measured"
+            )
             axes.plot(xs, [predicted[clouds][shape] for shape in shapes], "--", color=colour, label="newt plan")
     counts.plot(maps, [3 * n for n in maps], ":", color="grey", label="state-machine replication (computed)")
     counts.set(title="Map executions", xlabel="splits")

@@ -95,7 +95,7 @@ def main() -> None:
     except StepRaised as wrapper:
         process.fail(blame.raised(wrapper.__cause__ or wrapper, str(wrapper), process.origins))
     except LinkBroken as error:
-        process.fail(Failed(cause=Failed.LINK_BROKE, message=str(error)))
+        process.fail(error.report)
     except BaseException as error:
         process.crash(error)
 

@@ -205,7 +205,7 @@ class Recovery:
                 if settled := self._commits.written(rank, heard.shard_written):
                     self._settled(settled)
             case "failed":
-                self._failed(heard.failed)
+                self._failed(rank, heard.failed)
 
     def _ticked(self) -> None:
         for container, reason in self._membership.overdue(self._now):
@@ -261,20 +261,26 @@ class Recovery:
         elif loss.preempted or loss.out_of_memory:
             self._note(reason)
 
-    def _failed(self, failure: Failed) -> None:
+    def _failed(self, rank: int, failure: Failed) -> None:
         cause, message, budget = failure.cause, failure.message, self._budget
         if cause in _HOPELESS:
             self._end(_HOPELESS[cause](message))
         elif cause == Failed.RAISED:
             self._recover(report.last_words(message), budget.raised(failure.place, message))
         elif cause == Failed.LINK_BROKE:  # wait for the cause: most often the peer has died
-            self._defer(_ECHO_S, lambda: self._recover(message, budget.charge(message)))
+            self._defer(_ECHO_S, lambda: self._link_broke(rank, failure))
         elif cause in (Failed.BAD_SHARD, Failed.UNREAD_SHARD):
             self._could_not_restore(cause == Failed.BAD_SHARD, message)
         else:
             if cause == Failed.STORAGE:
                 self._back_off()
             self._recover(report.last_words(message), budget.charge(message, by_program=cause == Failed.DIED))
+
+    def _link_broke(self, rank: int, failure: Failed) -> None:
+        """Both ends are alive, so the fault lies between them. Each in turn is moved to another container."""
+        blamed = failure.peer if failure.HasField("peer") and self._budget.spent % 2 == 0 else rank
+        container = next(name for name, its_rank in self._epochs.rank_of.items() if its_rank == blamed)
+        self._lost(ContainerLost(container, failure.message))
 
     def _could_not_restore(self, damaged: bool, message: str) -> None:
         """An unanswered read never counts against the last checkpoint, and against a newer one only if it repeats."""

@@ -13,6 +13,10 @@ SMALL_BYTES = 32 << 10
 class LinkBroken(Exception):
     """A peer is gone or out of reach."""
 
+    def __init__(self, message: str, peer: int | None = None) -> None:
+        super().__init__(message)
+        self.report = Failed(cause=Failed.LINK_BROKE, message=message, peer=peer)
+
 
 class Transport(Protocol):
     address: str
@@ -45,14 +49,15 @@ class NetworkTransport(Transport, Protocol):
 
 
 def open_transport(process: "Process") -> NetworkTransport:
-    if process.job.options.transport == "grpc":
-        from .grpc import GrpcTransport
+    from .grpc import GrpcTransport
 
-        return GrpcTransport(process.credentials, process.ip, process.ports)
+    links = GrpcTransport(process.credentials, process.ip, process.ports)
+    if process.job.options.transport == "grpc":
+        return links
     try:
         from .mpi import MpiTransport
 
-        return MpiTransport(process.ip, process.ports)
+        return MpiTransport(process.ip, process.ports, links, process.fail)
     except (ImportError, RuntimeError) as error:
         message = (
             f"transport='mpi' needs MPI in the containers' Python ({str(error).partition(chr(10))[0]}); "

@@ -108,7 +108,7 @@ class GrpcTransport:
             return next(self._inlets[peer])
         except (grpc.RpcError, StopIteration) as error:
             why = error.details() if isinstance(error, grpc.Call) else "it was closed"
-            raise LinkBroken(f"the link from rank {peer} to rank {self._rank} broke: {why}") from None
+            raise LinkBroken(f"the link from rank {peer} to rank {self._rank} broke: {why}", peer) from None
 
     def receive_bulk(self, peer: int, into: memoryview) -> None:
         for start in range(0, len(into), _CHUNK_BYTES):

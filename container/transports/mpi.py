@@ -1,7 +1,13 @@
-"""Links over MPI, through mpi4py. The world is wired up by the agents, which speak PMI to their ranks."""
+"""Links over MPI, through mpi4py. The world is wired up by the agents, which speak PMI to their ranks.
+
+MPI would wait for many minutes on a peer that has gone silent. So beside each link between machines
+lies an idle gRPC one, whose keepalives notice.
+"""
 
 import hashlib
 import os
+import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,17 +15,20 @@ from typing import Any
 import mpi4py
 import psutil
 
-from newt_yarn.protocol.control_pb2 import Start
+from newt_yarn.protocol.control_pb2 import Failed, Start
 
 from . import SMALL_BYTES, LinkBroken
+from .grpc import GrpcTransport
 
 _CHUNK_BYTES = 1 << 30  # counts are C ints before MPI 4
 
 
 class MpiTransport:
-    address = ""
-
-    def __init__(self, ip: str, ports: str | None) -> None:
+    def __init__(self, ip: str, ports: str | None, lifelines: GrpcTransport, fail: Callable[[Failed], object]) -> None:
+        self.address = lifelines.address
+        self._lifelines = lifelines
+        self._fail = fail
+        self._unwatched: set[int] = set()
         interfaces = [name for name, found in psutil.net_if_addrs().items() for one in found if one.address == ip]
         interface = "lo" if ip.startswith("127.") else next(iter(interfaces), None)
         settings = {}
@@ -46,6 +55,10 @@ class MpiTransport:
         self._inlet = bytearray(SMALL_BYTES)
 
     def start(self, epoch: str, start: Start) -> None:
+        self._unwatched = {peer for peer, machine in enumerate(start.machines) if machine != start.machines[start.rank]}
+        self._lifelines.start(epoch, Start(rank=start.rank))
+        for peer, address in start.partners.items():
+            self.introduce(peer, address)
         os.environ.update(PMI_RANK=str(start.rank), PMI_SIZE=str(len(start.machines)))
         self._mpi.Init_thread(self._mpi.THREAD_FUNNELED)
         for name in ("PMI_FD", "PMI_RANK", "PMI_SIZE"):
@@ -64,7 +77,16 @@ class MpiTransport:
                     os.unlink(mapping.path)
 
     def introduce(self, peer: int, address: str) -> None:
-        pass
+        if peer in self._unwatched:
+            self._unwatched.remove(peer)
+            self._lifelines.introduce(peer, address)
+            threading.Thread(target=self._watch, args=(peer,), daemon=True).start()
+
+    def _watch(self, peer: int) -> None:
+        try:
+            self._lifelines.receive(peer)
+        except LinkBroken as error:
+            self._fail(error.report)
 
     def send(self, peer: int, data: Any) -> None:
         try:

@@ -50,6 +50,8 @@ def submit(job: Runnable, **options: Any) -> Handle:
     ]
     if clusters and parsed.clouds not in (None, len(clusters)):
         raise InputError(f"clouds={parsed.clouds} is for a local job; {parsed.on} has {len(clusters)}")
+    if clusters and not {"#", "?"}.isdisjoint(parsed.job_dir or ""):
+        raise InputError(f"Skein cannot read from a job directory with # or ? in its name, such as {parsed.job_dir}")
     return _side(work).submit(work, parsed, clusters)  # type: ignore[no-any-return]
 
 

@@ -130,7 +130,7 @@ class Prepared(_message.Message):
     def __init__(self, address: _Optional[str] = ..., pid: _Optional[int] = ..., machine: _Optional[str] = ...) -> None: ...
 
 class Failed(_message.Message):
-    __slots__ = ("cause", "message", "place")
+    __slots__ = ("cause", "message", "place", "peer")
     class Cause(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         RAISED: _ClassVar[Failed.Cause]
@@ -156,10 +156,12 @@ class Failed(_message.Message):
     CAUSE_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     PLACE_FIELD_NUMBER: _ClassVar[int]
+    PEER_FIELD_NUMBER: _ClassVar[int]
     cause: Failed.Cause
     message: str
     place: str
-    def __init__(self, cause: _Optional[_Union[Failed.Cause, str]] = ..., message: _Optional[str] = ..., place: _Optional[str] = ...) -> None: ...
+    peer: int
+    def __init__(self, cause: _Optional[_Union[Failed.Cause, str]] = ..., message: _Optional[str] = ..., place: _Optional[str] = ..., peer: _Optional[int] = ...) -> None: ...
 
 class ShardHashed(_message.Message):
     __slots__ = ("cut", "superstep", "shard")

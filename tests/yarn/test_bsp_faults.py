@@ -81,7 +81,7 @@ def test_a_frozen_node_is_left_behind_and_its_container_wakes_harmlessly(yarn, t
 
 
 def test_a_cancelled_job_resumes_from_hdfs(yarn, tmp_path):
-    handle = held(tmp_path, on=yarn.on, job_dir="jobs/it's 100% $odd + é#?[1]")
+    handle = held(tmp_path, on=yarn.on, job_dir="jobs/it's 100% $odd + é[1]")
     newt.attach(handle.job_dir).cancel()
     yarn.assert_idle()
     assert handle.status()["state"] == "cancelled"

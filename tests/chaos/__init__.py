@@ -1,0 +1,1 @@
+"""Long runs under faults, outside CI: python -m tests.chaos --help"""
