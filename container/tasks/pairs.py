@@ -50,7 +50,19 @@ def reduced(job: MapReduce, groups: Iterator[tuple[Any, Iterator[Any]]]) -> Iter
             if output is not None:
                 yield output
 
-    return _batches(chain.from_iterable(outputs()), lambda: f"reduce of the key {values.shown(key)}")
+    def where() -> str:
+        return f"reduce of the key {values.shown(key)}"
+
+    pairs, step = chain.from_iterable(outputs()), 1
+    while True:
+        keys: list[Any] = []
+        given: list[Any] = []
+        with blaming(where):
+            if not _collect(islice(pairs, step), keys, given, where):
+                return
+        batch = _weighed(keys, given)
+        step = _next_step(batch, step, _REDUCE_PAIRS)
+        yield batch
 
 
 def rebatched(batches: Iterator[Pairs]) -> Iterator[Batch]:
@@ -108,19 +120,6 @@ class _Mapper:
 
     def _where(self) -> str:
         return f"map of {self._chunk.where(self._index)}"
-
-
-def _batches(pairs: Iterator[Any], where: Callable[[], str]) -> Iterator[Batch]:
-    step = 1
-    while True:
-        keys: list[Any] = []
-        held: list[Any] = []
-        with blaming(where):
-            if not _collect(islice(pairs, step), keys, held, where):
-                return
-        batch = _weighed(keys, held)
-        step = _next_step(batch, step, _REDUCE_PAIRS)
-        yield batch
 
 
 def _collect(pairs: Iterator[Any], keys: list[Any], held: list[Any], where: Callable[[], str]) -> int:

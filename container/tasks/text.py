@@ -12,7 +12,7 @@ import msgspec
 from newt_yarn.mapreduce import values
 
 _ESCAPES = {"\t": "\\t", "\n": "\\n", "\r": "\\r"}
-_JSON_READY = frozenset([NoneType, bool, int, str])
+_JSON_READY = frozenset([NoneType, bool, int, float, str, list, tuple])
 
 _json = msgspec.json.Encoder().encode
 
@@ -56,12 +56,13 @@ def fields(column: list[Any]) -> tuple[list[str], str]:
 
 
 def _are_json_ready(column: Sequence[Any]) -> bool:
-    while (kinds := set(map(type, column))) & {list, tuple}:
-        if not kinds - {list, tuple} <= _JSON_READY:
+    """Whether `_jsonable` would change nothing that matters."""
+    while column:
+        by_type = values.by_type(column)
+        if not by_type.keys() <= _JSON_READY or not all(map(math.isfinite, by_type.get(float, ()))):
             return False
-        nested = column if kinds <= {list, tuple} else (value for value in column if type(value) in (list, tuple))
-        column = list(chain.from_iterable(nested))
-    return kinds <= _JSON_READY
+        column = list(chain.from_iterable([*by_type.get(list, ()), *by_type.get(tuple, ())]))
+    return True
 
 
 def _field(value: Any) -> str:

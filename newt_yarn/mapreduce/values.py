@@ -16,6 +16,7 @@ Every decoded value is backed by at least one byte, which bounds what a malforme
 import math
 import reprlib
 import sys
+from array import array
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -37,6 +38,7 @@ MAX_DEPTH = 100
 
 _OBJECT_BYTES = 64
 """About what a Python object and a reference to it take, besides its contents."""
+_INTEGER_BYTES = 40
 _MOST_COLUMNS = 256
 _SUSPECT_DEPTH = 5
 
@@ -45,14 +47,14 @@ _CONTAINERS: dict[str, type] = {kind.__name__: kind for kind in (tuple, list, se
 _MAPPINGS: dict[str, type] = {kind.__name__: kind for kind in (dict, Counter, OrderedDict)}
 
 
-def _array_parts(array: Any) -> tuple[str, tuple[int, ...], bytes]:
+def _array_parts(items: Any) -> tuple[str, tuple[int, ...], bytes]:
     import numpy as np
 
-    if array.dtype.kind not in "biufcmMSU":
-        raise _refusal(array)
-    if array.dtype.kind == "f":
-        array = np.where(np.isnan(array), array.dtype.type("nan"), array)
-    return array.dtype.str, array.shape, array.tobytes()
+    if items.dtype.kind not in "biufcmMSU" or items.dtype.char in "gG":  # long doubles have arbitrary padding
+        raise _refusal(items)
+    if items.dtype.kind == "f":
+        items = np.where(np.isnan(items), items.dtype.type("nan"), items)
+    return items.dtype.str, items.shape, items.tobytes()
 
 
 def _array(parts: tuple[str, tuple[int, ...], bytes]) -> Any:
@@ -101,13 +103,15 @@ def weigh(values: Sequence[Any], depth: int = 0) -> int:
     """About how much memory values take. It depends on what they are, never on their order or how they were built."""
     with suppress(TypeError, ValueError):
         return 8 * len(bytes(values))  # Python shares its small integers
+    with suppress(TypeError, OverflowError):
+        return _INTEGER_BYTES * len(array("q", values))
     _check_depth(values, depth)
     total = _OBJECT_BYTES * len(values)
-    for kind, same in _by_type(values).items():
+    for kind, same in by_type(values).items():
         if issubclass(kind, str | bytes | bytearray):
             total += sum(map(len, same))
         elif kind is int:
-            total += sum(map(int.bit_length, same)) // 8 - 24 * len(same)
+            total += sum(map(int.bit_length, same)) // 8
         elif issubclass(kind, tuple | list):
             total += weigh(list(chain.from_iterable(same)), depth + 1)
         elif issubclass(kind, set | frozenset | dict):
@@ -116,7 +120,7 @@ def weigh(values: Sequence[Any], depth: int = 0) -> int:
             if issubclass(kind, dict):
                 total += weigh(list(chain.from_iterable(map(dict.values, same))), depth + 1)
         elif _is_array(kind):
-            total += sum(_OBJECT_BYTES + array.nbytes for array in same)
+            total += sum(_OBJECT_BYTES + numbers.nbytes for numbers in same)
     return total
 
 
@@ -174,10 +178,10 @@ class _Encoder:
         _check_depth(values, depth)
         if not values:
             return ["plain", []]
-        columns = _by_type(values)
+        columns = by_type(values)
         if not all(kind in _KNOWN or _is_array(kind) for kind in columns):
             values = list(map(plain, values))
-            columns = _by_type(values)
+            columns = by_type(values)
         kinds = sorted(columns, key=lambda kind: kind.__name__)
         nodes = [self._uniform(kind, columns[kind], depth) for kind in kinds]
         if len(nodes) == 1:
@@ -222,7 +226,7 @@ def _column(node: list[Any]) -> list[Any]:
     if kind == "plain":
         (values,) = parts
         require(type(values) is list)
-        return _one_nan(values) if values and type(values[0]) is float else values  # type: ignore[no-any-return]
+        return _one_nan(values) if values and type(values[0]) is float else list(values)
     if kind == "rows":
         return list(zip(*map(_column, parts), strict=True))
     if kind == "records":
@@ -243,7 +247,7 @@ def _column(node: list[Any]) -> list[Any]:
     return list(mappings if kind == "dict" else map(_MAPPINGS[kind], mappings))
 
 
-def _by_type(values: Sequence[Any]) -> dict[type, Sequence[Any]]:
+def by_type(values: Sequence[Any]) -> dict[type, Sequence[Any]]:
     kinds = set(map(type, values))
     if len(kinds) == 1:
         return {kinds.pop(): values}
@@ -251,11 +255,11 @@ def _by_type(values: Sequence[Any]) -> dict[type, Sequence[Any]]:
     return {kind: list(compress(values, map(is_, types, repeat(kind)))) for kind in kinds}
 
 
-def _one_nan(numbers: Any) -> Any:
+def _one_nan(numbers: Sequence[float]) -> list[float]:
     """NaNs differ in their bits from one CPU to another; and as keys, only one and the same object is found again."""
     if math.isnan(sum(numbers)):
         return [math.nan if number != number else number for number in numbers]
-    return numbers
+    return list(numbers)
 
 
 def _is_array(kind: type) -> bool:
