@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from newt_yarn.cli import algorithms, demo, life, mapreduce, minicluster, run, streaming, voting
+from newt_yarn.cli import algorithms, demo, life, mapreduce, minicluster, pack, run, streaming, voting
 from newt_yarn.cli.jobs import fail
 from newt_yarn.errors import NewtError
 
@@ -24,6 +24,7 @@ for _command in (
     *mapreduce.COMMANDS,
     *life.COMMANDS,
     *voting.COMMANDS,
+    pack.pack,
     demo.demo,
     minicluster.minicluster,
 ):

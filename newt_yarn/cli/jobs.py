@@ -26,7 +26,7 @@ _COMMON = (
     click.option("--queue", help="The YARN queue."),
     click.option("--memory", metavar="SIZE", help="For each container. Default: 2 GiB."),
     click.option("--cores", type=int, help="For each container. Default: 1."),
-    click.option("--environment", metavar="PATH", help="A Python on the nodes, or an archive with bin/python."),
+    click.option("--environment", metavar="PATH", help="A Python on the nodes, or an archive. Default: this one."),
     click.option("--files", multiple=True, metavar="PATH", help="A file or folder to ship beside the code."),
     click.option("--viewers", multiple=True, metavar="USER", help="Who else may see the job in YARN; '*' for all."),
     click.option("--spares", type=int, help="Containers kept warm to replace lost ones. Default: 1."),

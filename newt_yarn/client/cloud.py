@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from newt_yarn import report
 from newt_yarn.bsp import manifests
-from newt_yarn.client import staging
+from newt_yarn.client import environments, staging
 from newt_yarn.client.master import RemoteMaster
 from newt_yarn.client.terminal import Audience
 from newt_yarn.clusters.config import Cluster
@@ -252,6 +252,7 @@ def submit(place: JobDir, job: Job, launch: Launch, uploads: Iterable[staging.Up
     place.create(job.kind)
     try:
         with launching(launch.cluster) as launcher:
+            launch = environments.provide(launch)
             everything = [*uploads, *staging.document_uploads(place, job, launch)]
             staging.upload(everything, meanwhile=lambda: launcher.check(job, launch))
             return start(place, job, launch, launcher)
@@ -265,6 +266,8 @@ def relaunch(earlier: CloudJob, launch: Launch) -> CloudJob:
     with launching(launch.cluster) as launcher:
         earlier.give_way(launcher)
         launcher.check(earlier.job, launch)
+        same_code = (launch.code, launch.installed) == (earlier.launch.code, earlier.launch.installed)
+        launch = environments.provide_again(launch, same_code)
         try:
             documents.write(earlier.place.launch_file(launch.number), launch)
         except FileExistsError:

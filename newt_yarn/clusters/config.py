@@ -1,7 +1,6 @@
 """The `on` option: which clusters a job may use."""
 
 import os
-import sys
 from typing import Annotated
 
 import msgspec
@@ -17,10 +16,6 @@ class Cluster(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     environment: str | None = None
     ports: Annotated[str, msgspec.Meta(pattern=r"^\d{1,5}-\d{1,5}$")] | None = None
 
-    @property
-    def python(self) -> str:
-        return self.environment or sys.executable
-
 
 class _File(msgspec.Struct, forbid_unknown_fields=True):
     clusters: Annotated[list[Cluster], msgspec.Meta(min_length=1)]
@@ -34,7 +29,7 @@ def load(on: str | None) -> list[Cluster]:
         folder = hadoop_conf.of_this_shell()
         if folder is None:
             raise InputError("on='yarn' needs this shell's Hadoop configuration: set HADOOP_CONF_DIR")
-        return [_checked(Cluster("yarn", folder), ".")]
+        return [_checked(Cluster("yarn", folder, environment=os.environ.get("NEWT_ENVIRONMENT") or None), ".")]
     try:
         with open(os.path.expanduser(on), "rb") as file:
             clusters = msgspec.yaml.decode(file.read(), type=_File).clusters

@@ -7,17 +7,29 @@ user's but the path of the interpreter. All else is in the launch file.
 import math
 import random
 import shlex
+import sys
+from importlib import metadata
 from typing import Any
 
 from newt_yarn.clusters.config import Cluster
 from newt_yarn.clusters.skein_support import SERVICE, skein
+from newt_yarn.shipping.interpreter import HOW_TO_SHIP
 from newt_yarn.storage.jobdir import Job, JobDir, Launch
 from newt_yarn.units import MIB
 
 MASTER_MIB = 768
 """Skein's JVM, the supervisor and the master share one container."""
 
-_ARCHIVES = (".tar.gz", ".tgz", ".tar", ".zip")
+ARCHIVES = (".tar.gz", ".tgz", ".tar", ".zip")
+ENVIRONMENT = "environment"
+"""The name of the unpacked environment in a container."""
+
+# Any Python can run this, however old, and it imports nothing slow.
+_ASK_RUNTIME = """import os, sys
+names = [name for folder in sys.path if os.path.isdir(folder) for name in os.listdir(folder)]
+found = [name[10:-10] for name in names if name.startswith("newt_yarn-") and name.endswith(".dist-info")]
+newt = "newt-yarn " + found[0] if found else "no newt-yarn"
+print("%s on Python %d.%d" % (newt, sys.version_info[0], sys.version_info[1]))"""
 _SPARE_NODES = 4
 _LAUNCH_FILE = "launch.json"
 
@@ -27,16 +39,12 @@ def master_mib(containers: int) -> int:
 
 
 def build(job_dir: JobDir, job: Job, launch: Launch, cluster: Cluster, nodes: list[str], security: Any) -> Any:
-    options, python = job.options, cluster.python
-    files = {_LAUNCH_FILE: _file(str(job_dir.launch_file(launch.number)), "FILE")}
-    if python.endswith(_ARCHIVES):
-        files["environment"] = _file(python, "ARCHIVE")
-        python = "environment/bin/python"
+    options = job.options
+    files = {_LAUNCH_FILE: skein.File(str(job_dir.launch_file(launch.number)), type="FILE")}
+    files |= archive_files(launch.archives)
 
     def script(module: str) -> str:
-        quoted = shlex.quote(python)
-        missing = shlex.quote(f"newt-yarn: there is no Python at {python} on this node; set `environment`")
-        return f"[ -x {quoted} ] || {{ echo {missing} >&2; exit 127; }}\nexec {quoted} -P -m {module} {_LAUNCH_FILE}"
+        return python_script(cluster, launch.runtime, "-m", module, _LAUNCH_FILE)
 
     def service(instances: int, **placement: Any) -> Any:
         return skein.Service(
@@ -70,5 +78,28 @@ def build(job_dir: JobDir, job: Job, launch: Launch, cluster: Cluster, nodes: li
     )
 
 
-def _file(source: str, kind: str) -> Any:
-    return skein.File(source, type=kind)
+def runtime() -> str:
+    """What a node's Python must answer to `_ASK_RUNTIME`. Pickled code runs on one minor version only."""
+    return "newt-yarn {} on Python {}.{}".format(metadata.version("newt-yarn"), *sys.version_info)
+
+
+def archive_files(archives: dict[str, str]) -> dict[str, Any]:
+    """A node keeps a private file for its owner's later jobs."""
+    return {name: skein.File(url, type="ARCHIVE", visibility="PRIVATE") for name, url in archives.items()}
+
+
+def python_script(cluster: Cluster, wanted: str, *arguments: str) -> str:
+    """Runs the cluster's Python, if it is the `wanted` runtime."""
+    given = cluster.environment
+    python = given if given and not given.endswith(ARCHIVES) else f"{ENVIRONMENT}/bin/python"
+    lines = (
+        f"python={shlex.quote(python)}",
+        f"wanted={shlex.quote(wanted)}",
+        f"advice={shlex.quote(HOW_TO_SHIP)}",
+        'refuse() { echo "newt-yarn: $1. $advice" >&2; exit 127; }',
+        '[ -x "$python" ] || refuse "there is no Python at $python on this node"',
+        f'found=$("$python" -c {shlex.quote(_ASK_RUNTIME)}) || refuse "$python does not start on this node"',
+        '[ "$found" = "$wanted" ] || refuse "the job needs $wanted, but $python has $found"',
+        f'exec "$python" -P {shlex.join(arguments)}',
+    )
+    return "".join(f"{line}\n" for line in lines)

@@ -73,6 +73,10 @@ class Launch(msgspec.Struct, frozen=True):
     """How many to request at once: the ranks, or an active cloud's workers."""
     hosts: int = 1
     """How many distinct hosts they must be on."""
+    archives: dict[str, str] = {}
+    """The environment's archives on HDFS, by their names in a container."""
+    runtime: str = ""
+    """The versions of newt-yarn and Python that the nodes must have."""
 
 
 class Launched(msgspec.Struct, frozen=True):

@@ -37,6 +37,7 @@ def write_scripts(cluster: Cluster) -> None:
     first = cluster.clouds[0]
     (cluster.root / "env.sh").write_text(
         f'export HADOOP_CONF_DIR={shlex.quote(str(first.conf))}\nexport PATH={shlex.quote(str(first.bin))}:"$PATH"\n'
+        f"export NEWT_ENVIRONMENT={shlex.quote(sys.executable)}\n"
     )
     entries = [
         {"name": cloud.name, "hadoop_conf": str(cloud.conf), "environment": sys.executable} for cloud in cluster.clouds
