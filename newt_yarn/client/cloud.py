@@ -4,6 +4,7 @@ The stored verdict is the truth about a launch. Until there is one, the master k
 the master does not answer, the launcher knows whether another may still come.
 """
 
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -211,6 +212,8 @@ class CloudJob:
 
     def _interrupted(self, reason: str) -> Report:
         text = f"the job ended without a verdict: {reason}\nGo on with `newt resume JOB_DIR`."
+        if refusals := dict.fromkeys(re.findall(r"^newt-yarn: (.*)", reason, re.MULTILINE)):  # from the spec's script
+            text = "the job could not start: " + "\n".join(refusals)
         return self._from_storage("interrupted", ClusterError(text))
 
     def _from_storage(self, state: str, error: NewtError | None, **more: Any) -> Report:

@@ -32,6 +32,10 @@ newt = "newt-yarn " + found[0] if found else "no newt-yarn"
 print("%s on Python %d.%d" % (newt, sys.version_info[0], sys.version_info[1]))"""
 _SPARE_NODES = 4
 _LAUNCH_FILE = "launch.json"
+_KEEP_STDERR = 'exec 2>>"${LOG_DIRS%%,*}/stderr"\n'
+"""YARN tells the master how a failed container's file of this name ends, even if Python never started."""
+_FAIL_ALOUD = "trap 'kill -USR1 $PPID; sleep 10' EXIT\n"
+"""Skein reports only a script's exit status. If its JVM dies instead, YARN reports stderr. `exec` drops the trap."""
 
 
 def master_mib(containers: int) -> int:
@@ -49,7 +53,7 @@ def build(job_dir: JobDir, job: Job, launch: Launch, cluster: Cluster, nodes: li
     def service(instances: int, **placement: Any) -> Any:
         return skein.Service(
             resources=skein.Resources(memory=math.ceil(launch.memory / MIB), vcores=options.cores),
-            script=script("newt_yarn.container"),
+            script=_KEEP_STDERR + script("newt_yarn.container"),
             files=files,
             instances=instances,
             max_restarts=0,
@@ -63,7 +67,7 @@ def build(job_dir: JobDir, job: Job, launch: Launch, cluster: Cluster, nodes: li
         services |= {f"node-{n}": service(0, nodes=[node], relax_locality=False) for n, node in enumerate(pinned)}
     master = skein.Master(
         resources=skein.Resources(memory=master_mib(launch.containers), vcores=1),
-        script=script("newt_yarn.clusters.supervisor"),
+        script=_KEEP_STDERR + _FAIL_ALOUD + script("newt_yarn.clusters.supervisor"),
         files=files,
         security=security,
     )

@@ -82,7 +82,7 @@ def test_too_few_containers_ever_granted(yarn):
 
 
 def test_a_node_without_the_interpreter(yarn):
-    with pytest.raises(newt.ClusterError, match="no Python at /nowhere/python"):
+    with pytest.raises(newt.ClusterError, match=r"no Python at /nowhere/python .*newt pack --with-python"):
         newt.run(Walk(), on=yarn.on, environment="/nowhere/python")
 
 
