@@ -24,7 +24,7 @@ from newt_yarn import report
 from newt_yarn.bsp import manifests, records
 from newt_yarn.errors import IntegrityError
 from newt_yarn.protocol.control_pb2 import Blob, Report, Shard, ShardHashed, ShardWritten
-from newt_yarn.storage import blobs, locate
+from newt_yarn.storage import StoredPath, blobs, locate
 from newt_yarn.storage.jobdir import Generation
 
 from .machine import Machine
@@ -105,6 +105,7 @@ class Checkpointer:
         self._cache = cache
         self._tell = tell
         self._crash = crash
+        self._voted = False
         self._cuts = 0
         self._records_committed = 0
         self._arena = np.empty(0, np.uint8)
@@ -113,7 +114,7 @@ class Checkpointer:
         """Captures the rank, after waiting for the checkpoint before, and writes it in the background."""
         self.idle.wait()
         began = time.monotonic()
-        comm = machine.comm
+        comm, self._voted = machine.comm, machine.form.voted
         del comm._emitted[: self._records_committed]
         comm._emitted_bytes = self._records_committed = 0
         shard = outcome_shard(machine, counters)
@@ -164,14 +165,18 @@ class Checkpointer:
             writes = []
 
             def add(folder: str, part: str, parts: list[Any], may_be_stored: bool) -> Blob:
-                blob = Blob(name=manifests.file_name(folder, self._epoch, cut, rank, part))
                 framed = blobs.frame(parts)
-                if may_be_stored and (known := stored.get(blobs.digest(framed))):
-                    return known
-                writes.append(pool.submit((self._generation / blob.name).create, framed))
-                blob.length, blob.digest = sum(map(len, framed)), blobs.digest(framed)
-                fresh.append((blob, framed))
-                return blob
+                digest = blobs.digest(framed, voted=self._voted)
+                if may_be_stored and digest in stored:
+                    return stored[digest]
+                if self._voted:
+                    name = manifests.content_name(folder, superstep, digest)
+                    writes.append(pool.submit(_publish_once, self._generation / name, framed))
+                else:
+                    name = manifests.file_name(folder, self._epoch, cut, rank, part)
+                    writes.append(pool.submit((self._generation / name).create, framed))
+                fresh.append((Blob(name=name, length=sum(map(len, framed)), digest=digest), framed))
+                return fresh[-1][0]
 
             shard.state.CopyFrom(add("shards", "state", state, shard.finished and self.committed.finished))
             # Hashing a constant again is cheap, and catches a list or dict that was changed in place.
@@ -194,3 +199,10 @@ class Checkpointer:
                 self._cache.keep(shard, fresh)
         self.busy = False
         self.idle.set()
+
+
+def _publish_once(place: StoredPath, parts: list[Any]) -> None:
+    """Another rank or replica may store the same bytes under the same name."""
+    with suppress(FileExistsError):
+        if not place.exists():
+            place.publish(parts)

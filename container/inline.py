@@ -6,6 +6,7 @@ from typing import Any
 
 from newt_yarn import running
 from newt_yarn.bsp.comm import Comm
+from newt_yarn.bsp.forms import form_for
 from newt_yarn.options import Options
 from newt_yarn.protocol.control_pb2 import Shard
 from newt_yarn.shipping import snapshot
@@ -24,19 +25,25 @@ Ran = tuple[list[Any], list[bytes], list[Shard], int]
 """The ranks' values, the pickles of their records, their shards, and the number of supersteps."""
 
 
-def run(state: Sequence[Any], codec: Codec, options: Options) -> Ran:
+Observer = Callable[[list[Machine]], bool]
+"""Sees the ranks after each barrier, and says whether to go on."""
+
+
+def run(state: Sequence[Any], codec: Codec, options: Options, observe: Observer = lambda _: True) -> Ran:
     with beside_the_code(options.files) as locate:
-        return _run(state, codec, options, locate)
+        return _run(state, codec, options, locate, observe)
 
 
-def _run(state: Sequence[Any], codec: Codec, options: Options, locate: Callable[[str], StoredPath]) -> Ran:
+def _run(
+    state: Sequence[Any], codec: Codec, options: Options, locate: Callable[[str], StoredPath], observe: Observer
+) -> Ran:
     ranks, links, host = range(options.ranks), new_links(), socket.gethostname()
     transports = [MemoryTransport(rank, links) for rank in ranks]
     contexts = [running.Context(locate, host, rank=rank) for rank in ranks]
-    machines = []
+    machines, form = [], form_for(options, codec)
     for rank in ranks:
         program = snapshot.restore([bytearray(part) for part in state], codec)
-        machines.append(Machine(program, Comm(rank, options.ranks, options.seed, codec), codec))
+        machines.append(Machine(program, Comm(rank, options.ranks, options.seed, form), form))
         machines[-1].examine()
     barriers = [Barrier(machine.comm, transport) for machine, transport in zip(machines, transports, strict=True)]
     callers, drawn = generators.get(), []
@@ -52,11 +59,11 @@ def _run(state: Sequence[Any], codec: Codec, options: Options, locate: Callable[
                     _compute(machines[rank], contexts[rank], label)
                     drawn[rank] = generators.get()
             cross_all(barriers, transports, labels, [machine.label is None for machine in machines])
-            if not barriers[0].flags & UNFINISHED:
+            if not observe(machines) or not barriers[0].flags & UNFINISHED:
                 break
     finally:
         generators.put(callers)
-    values = [snapshot.restore([bytearray(p) for p in m.snapshot_state().parts], codec) for m in machines]
+    values = [form.restore([bytearray(p) for p in m.snapshot_state().parts]) for m in machines]
     emitted = sorted((record for machine in machines for record in machine.comm._emitted), key=lambda r: r[0])
     shards = [outcome_shard(machine, context.counters) for machine, context in zip(machines, contexts, strict=True)]
     return values, [data for _, data in emitted], shards, machines[0].comm.superstep

@@ -1,10 +1,12 @@
 """The abstract machine of one rank: a state, a label-to-function map and the next label."""
 
+from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
-from newt_yarn.bsp.comm import Comm
+from newt_yarn.bsp.comm import Batch, Comm
 from newt_yarn.bsp.program import FIRST_LABEL, Done, Program, steps_of
+from newt_yarn.bsp.values import IMMUTABLE, capture, release
 from newt_yarn.errors import ProgramError
 from newt_yarn.shipping import snapshot
 from newt_yarn.shipping.codec import Codec
@@ -17,14 +19,14 @@ class StepRaised(Exception):
 
 
 class Machine:
-    def __init__(self, program: Program, comm: Comm, codec: Codec) -> None:
+    def __init__(self, program: Program, comm: Comm, form: snapshot.Form) -> None:
         self.program = program
         self.comm = comm
         self.label: str | None = FIRST_LABEL
         self.outcome = Done(None, None)
         self.constants: list[tuple[str, ...]] = []
         """The names of the constants, grouped by the step that set them."""
-        self._codec = codec
+        self.form = form
         self._steps = steps_of(type(program))
         self._labels = {function: label for label, function in self._steps.items()}
         self._examined: set[tuple[str, int]] = set()
@@ -71,21 +73,26 @@ class Machine:
         """Everything but the constants that a restore needs; or the value, if the rank has finished."""
         if self.label is None:
             try:
-                return snapshot.take(self.outcome.value, self._codec)
+                return self.form.take(self.outcome.value)
             except Exception as error:
                 raise ProgramError(
-                    f"rank {self.comm.rank} gave done() a value that cannot be pickled: {error}"
+                    f"rank {self.comm.rank} gave done() a value that cannot be {self.form.refusal}: {error}"
                 ) from None
         comm = self.comm
-        return self._snapshot_program((self.label, comm.rng, comm._inbox, comm._reduced, generators.get()))
+        return self._snapshot_program((self.label, comm.rng, self._inbox(), comm._reduced, generators.get()))
+
+    def _inbox(self) -> list[Batch]:
+        """A captured value may be a pickle, which a voted state must not hold."""
+        return _converted(self.comm._inbox, release, self.form.codec) if self.form.voted else self.comm._inbox
 
     @classmethod
-    def restore(cls, state: list[Any], constants: list[list[Any]], comm: Comm, codec: Codec) -> "Machine":
-        groups: list[dict[str, Any]] = [snapshot.restore(parts, codec) for parts in constants]
+    def restore(cls, state: list[Any], constants: list[list[Any]], comm: Comm, form: snapshot.Form) -> "Machine":
+        groups: list[dict[str, Any]] = [form.restore(parts) for parts in constants]
         merged = {name: value for group in groups for name, value in group.items()}
-        program, (label, comm.rng, comm._inbox, comm._reduced, drawn) = snapshot.restore(state, codec, merged)
+        program, (label, comm.rng, inbox, comm._reduced, drawn) = form.restore(state, merged)
+        comm._inbox = _converted(inbox, capture, form.codec) if form.voted else inbox
         generators.put(drawn)
-        machine = cls(program, comm, codec)
+        machine = cls(program, comm, form)
         if label not in machine._steps:
             raise ProgramError(f"the checkpoint is at label {label!r}, which {type(program).__name__} does not have")
         machine.label, machine.constants = label, [tuple(group) for group in groups]
@@ -103,7 +110,7 @@ class Machine:
     def _take(self, value: Any, attributes: dict[str, Any] | None = None) -> snapshot.Snapshot:
         owner = type(self.program).__name__
         try:
-            return snapshot.take_naming(owner, attributes or value, value, self._codec)
+            return snapshot.take_naming(owner, attributes or value, value, self.form)
         except ProgramError as error:
             raise ProgramError(f"rank {self.comm.rank} in superstep {self.comm.superstep}: {error}") from None
 
@@ -113,3 +120,9 @@ class Machine:
         name = getattr(returned, "__name__", returned)
         shown = repr(name) if isinstance(name, str) else f"a {type(returned).__name__}"
         return f"returned {shown}, an unknown label; the methods marked @newt.step are {', '.join(self._steps)}"
+
+
+def _converted(inbox: list[Batch], convert: Callable[[Any, Codec], Any], codec: Codec) -> list[Batch]:
+    return [
+        (*head, [one if type(one) in IMMUTABLE else convert(one, codec) for one in values]) for *head, values in inbox
+    ]  # type: ignore[misc]

@@ -7,10 +7,10 @@ import time
 from typing import NoReturn
 
 from newt_yarn.bsp.comm import Comm
+from newt_yarn.bsp.forms import form_for
 from newt_yarn.bsp.program import Program, done
 from newt_yarn.errors import IntegrityError
 from newt_yarn.protocol.control_pb2 import Empty, Failed, Prepared, Report, Start
-from newt_yarn.shipping import snapshot
 from newt_yarn.storage.jobdir import Generation
 
 from . import blame, generators, supersteps
@@ -60,13 +60,14 @@ def run(process: Process) -> NoReturn:
 
 def _machine(process: Process, start: Start, generation: Generation, cache: ShardCache | None) -> Machine:
     """The rank at the beginning, or as the checkpoint left it."""
-    options, codec = process.job.options, process.code.codec
-    comm = Comm(start.rank, options.ranks, options.seed, codec)
+    options = process.job.options
+    form = form_for(options, process.code.codec)
+    comm = Comm(start.rank, options.ranks, options.seed, form)
     comm.superstep = start.superstep
     if not start.HasField("shard"):
         program = process.initial_state()
         assert isinstance(program, Program)
-        machine = Machine(program, comm, codec)
+        machine = Machine(program, comm, form)
         machine.examine()
         generators.seed(options.seed, start.rank)
         return machine
@@ -76,10 +77,10 @@ def _machine(process: Process, start: Start, generation: Generation, cache: Shar
         cause = Failed.BAD_SHARD if isinstance(error, IntegrityError) else Failed.UNREAD_SHARD
         process.fail(Failed(cause=cause, message=blame.clipped(str(error))))
     if not start.shard.finished:
-        return Machine.restore(state, constants, comm, codec)
-    machine = Machine(object.__new__(process.code.kind), comm, codec)
+        return Machine.restore(state, constants, comm, form)
+    machine = Machine(object.__new__(process.code.kind), comm, form)
     summary = json.loads(start.shard.summary or "null")
-    machine.label, machine.outcome = None, done(snapshot.restore(state, codec), summary=summary)
+    machine.label, machine.outcome = None, done(form.restore(state), summary=summary)
     return machine
 
 

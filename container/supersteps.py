@@ -14,6 +14,12 @@ _NOT_DUE = 4
 _OUTPUT_FULL = 8
 
 _OUTPUT_BYTES = 64 << 20
+_SHORTEST_STRETCH, _LONGEST_STRETCH = 16, 1024
+
+
+def ends_a_stretch(superstep: int) -> bool:
+    """Replicas must cut at the same supersteps, so time has no say. Short stretches first serve jobs with long steps."""
+    return superstep % _LONGEST_STRETCH == 0 or (superstep >= _SHORTEST_STRETCH and superstep.bit_count() == 1)
 
 
 def run(
@@ -25,7 +31,7 @@ def run(
     board: Any,
 ) -> None:
     """Returns when all ranks have finished."""
-    comm, clock = machine.comm, time.monotonic
+    comm, clock, voted = machine.comm, time.monotonic, machine.form.voted
     while True:
         if label := machine.label:
             board[0] = 2 * comm.superstep + 1
@@ -45,6 +51,11 @@ def run(
         if not flags & UNFINISHED:
             board[0] = 2 * comm.superstep
             return
-        due = comm.superstep % every == 0 if every else not flags & (_WRITING | _NOT_DUE)
-        if due or flags & _OUTPUT_FULL:
+        if every:
+            due = comm.superstep % every == 0
+        elif voted:
+            due = ends_a_stretch(comm.superstep)
+        else:
+            due = not flags & (_WRITING | _NOT_DUE)
+        if due or (flags & _OUTPUT_FULL and not voted):
             checkpointer.cut(machine, counters)

@@ -8,7 +8,7 @@ import numpy as np
 
 from newt_yarn.bsp import reductions
 from newt_yarn.bsp.values import IMMUTABLE, capture, release
-from newt_yarn.shipping.codec import Codec
+from newt_yarn.shipping.snapshot import Form
 
 Batch = tuple[int, int, Hashable, list[Any]]
 """Sender, turn, tag and captured values. Sorting by sender and turn gives the order of delivery."""
@@ -17,12 +17,13 @@ Batch = tuple[int, int, Hashable, list[Any]]
 class Comm:
     """One rank's view of the others. What a step sends or reduces is visible in the next superstep only."""
 
-    def __init__(self, rank: int, size: int, seed: int, codec: Codec) -> None:
+    def __init__(self, rank: int, size: int, seed: int, form: Form) -> None:
         self.rank = rank
         self.size = size
         self.superstep = 0
         self.rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(rank,)))
-        self._codec = codec
+        self._codec = form.codec
+        self._record = form.record
         # Filled by the step and emptied by the barrier.
         self._open: dict[tuple[int, Hashable], list[Any]] = {}
         self._addressed: dict[int, list[Batch]] = {}
@@ -81,7 +82,7 @@ class Comm:
 
     def emit(self, record: Any) -> None:
         """Adds a record to `result.records()`, once, however often the superstep is repeated."""
-        data = self._codec.dumps_quickly(record)
+        data = self._record(record)
         self._emitted.append((self.superstep, data))
         self._emitted_bytes += len(data) + 100  # with what the list entry itself takes
 

@@ -45,8 +45,13 @@ def file_name(folder: str, epoch: str, cut: int, rank: int, part: str) -> str:
     return f"{folder}/{epoch}.{cut}-rank{rank}.{part}"
 
 
+def content_name(folder: str, superstep: int, digest: str) -> str:
+    """In a voted job a file's name is the same in every replica, so that their manifests are too."""
+    return f"{folder}/{superstep}-{digest}"
+
+
 def written_at(name: str) -> tuple[int, ...]:
-    """The generation, epoch counter and cut in a name that `file_name` made."""
+    """The generation, epoch counter and cut in a name that `file_name` made, or the superstep in a content name."""
     return tuple(map(int, name.rpartition("/")[2].partition("-")[0].split(".")))
 
 

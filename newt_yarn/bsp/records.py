@@ -23,21 +23,24 @@ from newt_yarn.storage.jobdir import JobDir
 
 _T = TypeVar("_T")
 
+Fetch = Callable[[Blob, Callable[[StoredPath, Blob], Any]], Any]
+"""Applies a reader to wherever a file is."""
+
 
 def segment(previous: Blob, emitted: Sequence[tuple[int, bytes]]) -> list[Any]:
-    """The parts of a segment: its link, each record's superstep and length, and the pickles."""
+    """The parts of a segment: its link, each record's superstep and length, and their bytes."""
     index = [number for superstep, data in emitted for number in (superstep, len(data))]
     return [previous.SerializeToString(), struct.pack(f"<{len(index)}Q", *index), b"".join(d for _, d in emitted)]
 
 
-def read(job_dir: JobDir, shards: Sequence[Shard]) -> Iterator[bytes]:
-    """Every record's pickle, by superstep, rank and order. Memory holds one cut at a time."""
+def read(fetch: Fetch, shards: Sequence[Shard]) -> Iterator[bytes]:
+    """Every record's bytes, by superstep, rank and order. Memory holds one cut at a time."""
     cuts: dict[tuple[int, ...], list[Blob]] = {}
     for shard in shards:
-        for blob in _chain(job_dir, shard.records):
+        for blob in _chain(fetch, shard.records):
             cuts.setdefault(written_at(blob.name), []).append(blob)
     for _, segments in sorted(cuts.items()):
-        ranks = [_records(stored(job_dir, blob, blobs.read)) for blob in segments]
+        ranks = [_records(fetch(blob, blobs.read)) for blob in segments]
         yield from (data for _, data in heapq.merge(*ranks, key=lambda record: record[0]))
 
 
@@ -49,18 +52,18 @@ def stored(job_dir: JobDir, blob: Blob, reader: Callable[[StoredPath, Blob], _T]
         raise IntegrityError(f"{blob.name} is missing from {job_dir}") from None
 
 
-def _chain(job_dir: JobDir, blob: Blob) -> Iterator[Blob]:
+def _chain(fetch: Fetch, blob: Blob) -> Iterator[Blob]:
     """Links are read before their segments are checked, so each must at least lead backwards."""
     while blob.name:
         yield blob
         try:
-            previous = Blob.FromString(stored(job_dir, blob, blobs.peek))
+            previous = Blob.FromString(fetch(blob, blobs.peek))
             if previous.name and written_at(previous.name) >= written_at(blob.name):
                 raise ValueError
         except (DecodeError, ValueError):
-            raise IntegrityError(f"{blob.name} in {job_dir} is damaged") from None
+            raise IntegrityError(f"{blob.name} is damaged") from None
         if not previous.name:  # the whole chain's length rests on this link
-            stored(job_dir, blob, blobs.read)
+            fetch(blob, blobs.read)
         blob = previous
 
 

@@ -4,7 +4,7 @@ import pkgutil
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -106,7 +106,10 @@ class BspHandle(Handle):
                 return [snapshot.restore(parts, code_of(job_dir, launch.code).codec) for parts in read]
 
         def emitted() -> Iterator[Any]:
-            return map(code_of(job_dir, launch.code).codec.loads, records.read(job_dir, final().shards))
+            return map(
+                code_of(job_dir, launch.code).codec.loads,
+                records.read(partial(records.stored, job_dir), final().shards),
+            )
 
         result = Result(verdict, values, emitted)
         if target := self._cloud.job.options.output:

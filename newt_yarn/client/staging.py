@@ -40,7 +40,11 @@ def capture(work: Any) -> tuple[code.Code, code.Survey, list[Any]]:
     attributes = {
         name: value for one in (work if isinstance(work, list) else [work]) for name, value in vars(one).items()
     }
-    return surveyed, found, snapshot.take_naming(type(first).__name__, attributes, work, surveyed.codec, found).parts
+    return (
+        surveyed,
+        found,
+        snapshot.take_naming(type(first).__name__, attributes, work, snapshot.Pickled(surveyed.codec, found)).parts,
+    )
 
 
 def pack(surveyed: code.Code, found: code.Survey, earlier: bytes | None = None) -> Packed:

@@ -18,7 +18,7 @@ class Signed(_message.Message):
     def __init__(self, cloud: _Optional[int] = ..., body: _Optional[bytes] = ..., signature: _Optional[bytes] = ...) -> None: ...
 
 class Outcome(_message.Message):
-    __slots__ = ("root", "read", "files", "counters", "error", "place", "length", "form")
+    __slots__ = ("root", "read", "files", "counters", "error", "place", "length", "form", "final", "ranks")
     ROOT_FIELD_NUMBER: _ClassVar[int]
     READ_FIELD_NUMBER: _ClassVar[int]
     FILES_FIELD_NUMBER: _ClassVar[int]
@@ -27,6 +27,8 @@ class Outcome(_message.Message):
     PLACE_FIELD_NUMBER: _ClassVar[int]
     LENGTH_FIELD_NUMBER: _ClassVar[int]
     FORM_FIELD_NUMBER: _ClassVar[int]
+    FINAL_FIELD_NUMBER: _ClassVar[int]
+    RANKS_FIELD_NUMBER: _ClassVar[int]
     root: bytes
     read: bytes
     files: _containers.RepeatedCompositeFieldContainer[File]
@@ -35,7 +37,9 @@ class Outcome(_message.Message):
     place: str
     length: int
     form: bytes
-    def __init__(self, root: _Optional[bytes] = ..., read: _Optional[bytes] = ..., files: _Optional[_Iterable[_Union[File, _Mapping]]] = ..., counters: _Optional[str] = ..., error: _Optional[str] = ..., place: _Optional[str] = ..., length: _Optional[int] = ..., form: _Optional[bytes] = ...) -> None: ...
+    final: bool
+    ranks: bytes
+    def __init__(self, root: _Optional[bytes] = ..., read: _Optional[bytes] = ..., files: _Optional[_Iterable[_Union[File, _Mapping]]] = ..., counters: _Optional[str] = ..., error: _Optional[str] = ..., place: _Optional[str] = ..., length: _Optional[int] = ..., form: _Optional[bytes] = ..., final: _Optional[bool] = ..., ranks: _Optional[bytes] = ...) -> None: ...
 
 class File(_message.Message):
     __slots__ = ("name", "length", "sha256")

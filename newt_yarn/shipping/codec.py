@@ -6,6 +6,7 @@ results only name them, so they stay small, and a checkpoint can be resumed unde
 
 import io
 import pickle
+import pkgutil
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -27,6 +28,9 @@ class Codec:
     def __init__(self, definitions: dict[Name, Any]) -> None:
         self.definitions = definitions
         self.names = {id(found): name for name, found in definitions.items()}
+
+    def find(self, module: str, name: str) -> Any:
+        return self.definitions[module, name] if (module, name) in self.definitions else _imported(module, name)
 
     def dumps(self, value: Any, buffers: BufferCallback | None = None, reducer: Reducer | None = None) -> bytes:
         """Pickles a value. `reducer` sees each object first, and returns NotImplemented to pass."""
@@ -73,4 +77,4 @@ class _Unpickler(pickle.Unpickler):
 
 
 def _imported(module: str, name: str) -> Any:
-    return pickle.Unpickler(io.BytesIO()).find_class(module, name)
+    return pkgutil.resolve_name(f"{module}:{name}")

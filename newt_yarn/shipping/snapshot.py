@@ -7,7 +7,7 @@ strides and their write flags.
 
 import pickle
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -51,13 +51,13 @@ def take(value: Any, codec: Codec, observer: Reducer | None = None) -> Snapshot:
     arrays: list[NDArray[Any]] = []
 
     def set_aside(found: Any) -> Any:
-        if type(found) is np.ndarray and found.size and _is_plain_memory(found.dtype):
+        if type(found) is np.ndarray and found.size and is_plain_memory(found.dtype):
             arrays.append(found)
             return array, (len(arrays) - 1,)
         return observer(found) if observer else NotImplemented
 
     graph = codec.dumps(value, reducer=set_aside)
-    spans, layouts = _lay_out(arrays)
+    spans, layouts = lay_out(arrays)
     return Snapshot(pickle.dumps((graph, layouts), 5), spans, arrays)
 
 
@@ -66,31 +66,68 @@ def restore(parts: Sequence[Any], codec: Codec, others: dict[str, Any] | None = 
     graph, layouts = pickle.loads(parts[0])
 
     def build(index: int) -> NDArray[Any]:
-        span, offset, shape, strides, dtype, writeable = layouts[index]
-        built: NDArray[Any] = np.ndarray(shape, dtype, parts[1 + span], offset, strides)
-        built.flags.writeable = writeable
-        return built
+        return array_in(parts[1:], layouts[index])
 
     names = {(__name__, array.__name__): build, (__name__, outside.__name__): (others or {}).__getitem__}
     return codec.loads(graph, names=names)
 
 
-def take_naming(
-    owner: str, attributes: dict[str, Any], value: Any, codec: Codec, observer: Reducer | None = None
-) -> Snapshot:
-    """`take` for a value that holds a program's attributes. A failure names the one to blame."""
+def array_in(spans: Sequence[Any], layout: tuple[Any, ...]) -> NDArray[Any]:
+    span, offset, shape, strides, dtype, writeable = layout
+    built: NDArray[Any] = np.ndarray(shape, dtype, spans[span], offset, strides)
+    built.flags.writeable = writeable
+    return built
+
+
+class Form(Protocol):
+    """How a job's states, values and records are stored."""
+
+    codec: Codec
+    voted: bool
+    refusal: str
+    """Completes "it cannot be ..." for something that the form cannot hold."""
+
+    def take(self, value: Any) -> Snapshot: ...
+    def restore(self, parts: Sequence[Any], others: dict[str, Any] | None = None) -> Any: ...
+    def record(self, value: Any) -> bytes: ...
+    def load_record(self, data: Any) -> Any: ...
+
+
+class Pickled:
+    voted = False
+    refusal = "pickled, so it cannot be checkpointed"
+
+    def __init__(self, codec: Codec, observer: Reducer | None = None) -> None:
+        self.codec = codec
+        self._observer = observer
+
+    def take(self, value: Any) -> Snapshot:
+        return take(value, self.codec, self._observer)
+
+    def restore(self, parts: Sequence[Any], others: dict[str, Any] | None = None) -> Any:
+        return restore(parts, self.codec, others)
+
+    def record(self, value: Any) -> bytes:
+        return self.codec.dumps_quickly(value)
+
+    def load_record(self, data: Any) -> Any:
+        return self.codec.loads(data)
+
+
+def take_naming(owner: str, attributes: dict[str, Any], value: Any, form: Form) -> Snapshot:
+    """Takes a value that holds a program's attributes. A failure names the one to blame."""
     try:
-        return take(value, codec, observer)
+        return form.take(value)
     except Exception as error:
         for name, attribute in attributes.items():
             try:
-                take(attribute, codec)
+                form.take(attribute)
             except Exception as cause:
                 raise ProgramError(
-                    f"{owner}.{name} cannot be pickled, so it cannot be checkpointed: {cause}. "
+                    f"{owner}.{name} cannot be {form.refusal}: {cause}. "
                     "Keep it in a local variable, or leave it out in __getstate__."
                 ) from None
-        raise ProgramError(f"{owner} cannot be pickled, so it cannot be checkpointed: {error}") from None
+        raise ProgramError(f"{owner}, or a message to it, cannot be {form.refusal}: {error}") from None
 
 
 def root_of(view: NDArray[Any]) -> NDArray[Any]:
@@ -103,7 +140,7 @@ def root_of(view: NDArray[Any]) -> NDArray[Any]:
     return root
 
 
-def _is_plain_memory(dtype: np.dtype[Any]) -> bool:
+def is_plain_memory(dtype: np.dtype[Any]) -> bool:
     return dtype.kind in "biufcmMSUV" and not dtype.hasobject and dtype.itemsize > 0
 
 
@@ -115,7 +152,7 @@ class _Memory:
         self.__array_interface__ = {"data": (start, True), "shape": (stop - start,), "typestr": "|u1", "version": 3}
 
 
-def _lay_out(arrays: list[NDArray[Any]]) -> tuple[list[Bytes], list[tuple[Any, ...]]]:
+def lay_out(arrays: list[NDArray[Any]]) -> tuple[list[Bytes], list[tuple[Any, ...]]]:
     """One span for each run of overlapping arrays, and where each array lies in its span."""
     families: dict[int, list[int]] = {}
     for index, found in enumerate(arrays):
@@ -129,15 +166,15 @@ def _lay_out(arrays: list[NDArray[Any]]) -> tuple[list[Bytes], list[tuple[Any, .
         dtype = found.dtype.str if found.dtype.kind in "biufc" and not found.dtype.metadata else found.dtype
         layouts[index] = (len(spans), offset, found.shape, found.strides, dtype, found.flags.writeable)
 
+    runs: list[tuple[int, int, list[int]]] = []
     for family in families.values():
-        if len(family) == 1 and arrays[family[0]].flags.c_contiguous:
-            place(family[0], 0)
-            spans.append(arrays[family[0]].reshape(-1).view(np.uint8))
-            continue
-        for start, stop, members in _overlaps(arrays, family):
-            for index in members:
-                place(index, arrays[index].ctypes.data - start)
-            spans.append(np.asarray(_Memory(start, stop, [arrays[index] for index in members])))
+        alone = len(family) == 1 and arrays[family[0]].flags.c_contiguous
+        runs += [(0, 0, family)] if alone else _overlaps(arrays, family)
+    for start, stop, members in sorted(runs, key=lambda run: min(run[2])):  # an order that no address affects
+        for index in members:
+            place(index, arrays[index].ctypes.data - start if stop else 0)
+        owners = [arrays[index] for index in members]
+        spans.append(np.asarray(_Memory(start, stop, owners)) if stop else owners[0].reshape(-1).view(np.uint8))
     return spans, layouts
 
 

@@ -4,6 +4,7 @@ Layout, little-endian: b"NEWT", the format version (4 bytes), the number of part
 part's length (8 bytes), then the parts.
 """
 
+import hashlib
 import struct
 from collections.abc import Sequence
 from typing import Any, BinaryIO
@@ -20,6 +21,7 @@ FORMAT = 1
 
 _HEAD = struct.Struct("<4sIQ")
 _MAGIC = b"NEWT"
+_SHA256_DIGITS = 64
 _READ_BYTES = 64 << 20
 
 
@@ -28,8 +30,9 @@ def frame(parts: Sequence[Any]) -> list[Any]:
     return [_HEAD.pack(_MAGIC, FORMAT, len(parts)), struct.pack(f"<{len(parts)}Q", *map(len, parts)), *parts]
 
 
-def digest(framed: Sequence[Any]) -> str:
-    hasher = xxhash.xxh3_128()
+def digest(framed: Sequence[Any], *, voted: bool = False) -> str:
+    """XXH3-128 guards against accidents. What is voted on needs SHA-256, which is seven times slower."""
+    hasher = hashlib.sha256() if voted else xxhash.xxh3_128()
     for part in framed:
         hasher.update(part)
     return hasher.hexdigest()
@@ -57,7 +60,7 @@ def peek(place: StoredPath, blob: Blob) -> bytes:
         return file.read(sizes[0] if sizes else 0)
 
 
-def _read_head(file: BinaryIO, place: StoredPath, blob: Blob) -> tuple[xxhash.xxh3_128, tuple[int, ...]]:
+def _read_head(file: BinaryIO, place: StoredPath, blob: Blob) -> tuple[Any, tuple[int, ...]]:
     """Nothing is allocated for sizes that the file's known length cannot hold."""
     length = file.seek(0, 2)
     if length != blob.length or length < _HEAD.size:
@@ -69,5 +72,5 @@ def _read_head(file: BinaryIO, place: StoredPath, blob: Blob) -> tuple[xxhash.xx
         table = file.read(8 * count)
         sizes = struct.unpack(f"<{count}Q", table)
         if _HEAD.size + len(table) + sum(sizes) == length:
-            return xxhash.xxh3_128(head + table), sizes
+            return (hashlib.sha256 if len(blob.digest) == _SHA256_DIGITS else xxhash.xxh3_128)(head + table), sizes
     raise IntegrityError(f"{place} has a damaged header")

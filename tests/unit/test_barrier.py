@@ -11,6 +11,7 @@ from newt_yarn.container.barrier import Barrier
 from newt_yarn.container.inline import cross_all
 from newt_yarn.container.transports.memory import MemoryTransport, new_links
 from newt_yarn.shipping.codec import Codec
+from newt_yarn.shipping.snapshot import Pickled
 
 
 class Counting(MemoryTransport):
@@ -27,7 +28,7 @@ class Counting(MemoryTransport):
 def superstep(size, step):
     links = new_links()
     comms, transports = (
-        [Comm(rank, size, 0, Codec({})) for rank in range(size)],
+        [Comm(rank, size, 0, Pickled(Codec({}))) for rank in range(size)],
         [Counting(r, links) for r in range(size)],
     )
     for comm in comms:

@@ -1,0 +1,91 @@
+"""The form of a voted job's state."""
+
+import dataclasses
+import enum
+import random
+import threading
+from collections import Counter, defaultdict, deque
+from decimal import Decimal
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+import scipy.sparse
+
+from newt_yarn.bsp.canonical import Canonical
+from newt_yarn.shipping.codec import Codec
+
+FORM = Canonical(Codec({}))
+
+
+class Colour(enum.Enum):
+    RED = "red"
+
+
+class Pair(NamedTuple):
+    left: int
+    right: list
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Cell:
+    mass: float
+    colour: Colour
+
+
+def again(value):
+    data = FORM.record(value)
+    restored = FORM.load_record(data)
+    assert FORM.record(restored) == data  # or a recovered replica would lose the next vote
+    return restored
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        [None, True, 2**70, -0.0, 1j, "é\ud800", b"x", Decimal("1.10"), Path("a/b"), range(3), slice(1, None)],
+        {"z": 1, "a": (2, [3])},
+        [{1, "a", (2, 3)}, frozenset({1.5}), bytearray(b"b"), deque([1], 2), Counter("aab")],
+        defaultdict(list, a=[1]),
+        [Pair(1, [2]), Cell(1.5, Colour.RED), Cell, again, np.sqrt, len],
+        [np.float32(0.1), np.int8(3), np.datetime64("2020-01-01"), np.dtype("i2"), np.str_("ab")],
+        pa.table({"a": [1, None, 3], "b": ["x", "y", None]}).slice(1),
+        pa.array(["a", "b", "a"]).dictionary_encode(),
+    ],
+)
+def test_values_come_back_with_their_types_and_order(value):
+    assert repr(again(value)) == repr(value) or (isinstance(value[0], set) and again(value) == value)
+
+
+def test_arrays_matrices_and_generators():
+    grid, loop = np.arange(12.0).reshape(3, 4), []
+    loop.append(loop)
+    generators = [np.random.default_rng(1), np.random.RandomState(1), random.Random(1)]
+    others = [np.array([(1, "a")], "i4,U2"), np.array([None, [1]], object), np.empty((0, 2), "f4")]
+    copy = again([grid, grid[::2, 1], loop, scipy.sparse.csr_array(grid), generators, others])
+    copy[1][1] = -1
+    assert copy[0][2, 1] == -1
+    assert copy[2][0] is copy[2]
+    assert (copy[3] @ np.ones(4) == grid.sum(axis=1)).all()
+    assert [one.random() for one in copy[4]] == [one.random() for one in generators]
+    assert copy[4][0].spawn(1)[0].random() == generators[0].spawn(1)[0].random()
+    assert repr(copy[5]) == repr(others)
+
+
+def test_accidents_of_memory_leave_no_trace():
+    word = "".join(["sa", "me"])
+    assert FORM.record([word, word, (1, []), {8, 0}]) == FORM.record(["same", word, (1, []), {0, 8}])
+    hidden = pa.array(np.array([1, 99]), mask=np.array([False, True]))
+    assert FORM.record(hidden) == FORM.record(pa.array([1, None]))
+    assert FORM.record([0.0]) != FORM.record([-0.0])
+
+
+@pytest.mark.parametrize(
+    "value", [lambda: 0, threading.Lock(), iter([]), pd.DataFrame({"a": [1]}), np.ones(1, np.longdouble)]
+)
+def test_what_is_more_than_data_is_refused(value):
+    with pytest.raises(TypeError):
+        FORM.take(value)
