@@ -124,5 +124,6 @@ class Machine:
 
 def _converted(inbox: list[Batch], convert: Callable[[Any, Codec], Any], codec: Codec) -> list[Batch]:
     return [
-        (*head, [one if type(one) in IMMUTABLE else convert(one, codec) for one in values]) for *head, values in inbox
-    ]  # type: ignore[misc]
+        (sender, turn, tag, [one if type(one) in IMMUTABLE else convert(one, codec) for one in values])
+        for sender, turn, tag, values in inbox
+    ]

@@ -18,7 +18,7 @@ _SHORTEST_STRETCH, _LONGEST_STRETCH = 16, 1024
 
 
 def ends_a_stretch(superstep: int) -> bool:
-    """Replicas must cut at the same supersteps, so time has no say. Short stretches first serve jobs with long steps."""
+    """Replicas must cut at the same supersteps, so time has no say. The short ones are for long steps."""
     return superstep % _LONGEST_STRETCH == 0 or (superstep >= _SHORTEST_STRETCH and superstep.bit_count() == 1)
 
 

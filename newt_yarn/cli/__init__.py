@@ -32,7 +32,8 @@ for _command in (
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for interruption in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(interruption, signal.default_int_handler)
     try:
         sys.exit(newt.main(standalone_mode=False))
     except click.ClickException as error:

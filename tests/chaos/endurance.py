@@ -77,9 +77,7 @@ def soak():
     assert (report["checkpoints"], report["recoveries"]) == (1000, 0)
     for name, early in samples[0].items():
         assert samples[1][name] <= 1.05 * early + (64 if "KiB" in name else 4), name
-    print(
-        f"{report['supersteps']:,} supersteps and {report['checkpoints']:,} checkpoints in {report['seconds']['total']:.0f} s"
-    )
+    print("{supersteps:,} supersteps and {checkpoints:,} checkpoints in {seconds[total]:.0f} s".format_map(report))
 
 
 def size_of(path):
