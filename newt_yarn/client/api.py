@@ -58,7 +58,10 @@ def submit(job: Runnable, **options: Any) -> Handle:
 @storage_errors()
 def attach(job_dir: PathLike, *, on: PathLike | None = None) -> Handle:
     """The handle of a job that was submitted earlier, by any process. `on` finds a path on those clusters' HDFS."""
-    found = federation.find(os.fspath(job_dir), config.load(None if on is None else os.fspath(on)))
+    return handle_of(federation.find(os.fspath(job_dir), config.load(None if on is None else os.fspath(on))))
+
+
+def handle_of(found: federation.Found) -> Handle:
     if next(iter(found.clouds.values())).job.kind == "bsp":
         from newt_yarn.client.bsp import BspHandle
 

@@ -10,7 +10,7 @@ from newt_yarn import processes
 from newt_yarn.errors import InputError
 from newt_yarn.storage.jobdir import Job, JobDir, Launch, Launched
 
-_MASTER_LOG = "master.log"
+MASTER_LOG = "master.log"
 
 
 class LocalLauncher:
@@ -25,7 +25,7 @@ class LocalLauncher:
         for earlier in range(1, launch.number):
             job_dir.scratch(earlier).delete()
         arguments = (job_dir.launch_file(launch.number).path, job_dir.scratch(launch.number).path)
-        with open((job_dir / _MASTER_LOG).path, "ab") as log:
+        with open((job_dir / MASTER_LOG).path, "ab") as log:
             self._child = subprocess.Popen(
                 processes.command("newt_yarn.clusters.supervisor", *arguments),
                 stdin=subprocess.DEVNULL,
@@ -42,7 +42,7 @@ class LocalLauncher:
             return None
         words = ""
         with suppress(OSError):
-            words = (job_dir / _MASTER_LOG).read()[-2000:].decode(errors="replace").strip()
+            words = (job_dir / MASTER_LOG).read()[-2000:].decode(errors="replace").strip()
         return f"its processes are gone{words and ', after writing:'}\n{words}".strip()
 
     def waiting(self, launched: Launched) -> str | None:

@@ -17,6 +17,8 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     source: str = ""
     """Such as "rank 3". Empty for the master's own notes."""
     stderr: bool = False
+    yarn_container: str = ""
+    """One that the note is about, and whose output only YARN has."""
 
     def __str__(self) -> str:
         return f"[{self.source or 'newt'}] {self.text}"

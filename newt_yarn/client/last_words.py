@@ -1,0 +1,71 @@
+"""What a job's own log cannot hold: the output of containers and masters that died before they could report."""
+
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from newt_yarn.client.cloud import CloudJob
+from newt_yarn.client.handle import Handle
+from newt_yarn.clusters.local import MASTER_LOG
+from newt_yarn.errors import ClusterError, NewtError
+from newt_yarn.storage import log
+
+_CONTAINERS = 3
+"""Asking costs a JVM each, and containers that fail at once tend to fail alike."""
+_TAIL_BYTES = 8192
+_ANSWER_S = 60
+_CONTAINER_ID = re.compile(r"container_(e\d+_)?\d+_\d+_\d+_\d+")
+_CONTENTS = re.compile(r"^LogContents:\n(.*?)^End of LogType:", re.DOTALL | re.MULTILINE)
+
+
+def of(handle: Handle) -> Iterator[log.Entry]:
+    for number, cloud in handle.clouds.items():
+        for source, text in _on_yarn(cloud) if cloud.launch.cluster else _local(cloud):
+            for line in filter(str.strip, text.splitlines()):
+                entry = log.Entry(time.time(), line, source, stderr=True)
+                yield entry.in_cloud(number) if len(handle.clouds) > 1 else entry
+
+
+def _local(cloud: CloudJob) -> Iterator[tuple[str, str]]:
+    """The master and its agents share one file."""
+    with suppress(FileNotFoundError), (cloud.place / MASTER_LOG).open() as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _CONTAINERS * _TAIL_BYTES))
+        yield MASTER_LOG, file.read().decode(errors="replace")
+
+
+def _on_yarn(cloud: CloudJob) -> Iterator[tuple[str, str]]:
+    named = (entry.yarn_container for _, _, entry in log.read(cloud.place))
+    for container in list(filter(_CONTAINER_ID.fullmatch, named))[-_CONTAINERS:]:
+        try:
+            yield container, _ask_yarn(container, cloud.hadoop_conf or "")
+        except (NewtError, OSError, subprocess.TimeoutExpired) as error:
+            yield "", f"`yarn logs -containerId {container}` did not give its output: {error}"
+    with suppress(NewtError):  # Skein puts the end of a failed master's output into the application's diagnostics
+        if not cloud.verdict() and (status := cloud.status())["state"] == "interrupted":
+            yield "", status["error"]
+
+
+def _ask_yarn(container: str, conf: str) -> str:
+    """Hadoop's own command knows the user's credentials, and where this cluster keeps logs during and after a job."""
+    folders = [os.path.join(home, "bin") for home in (os.path.dirname(conf), os.environ.get("HADOOP_HOME")) if home]
+    yarn = shutil.which("yarn", path=os.pathsep.join(folders)) or "yarn"
+    command = [yarn, "logs", "-containerId", container, "-size", f"-{_TAIL_BYTES}"]
+    variables = {name: value for name, value in os.environ.items() if name != "YARN_CONF_DIR"}
+    answer = subprocess.run(
+        [*command, "-log_files_pattern", r".*\.(log|err)$|stderr"],
+        env=variables | {"HADOOP_CONF_DIR": conf},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        timeout=_ANSWER_S,
+        check=False,
+    )
+    if not (files := _CONTENTS.findall(answer.stdout)):
+        said = answer.stderr.strip().rpartition("\n")[2]
+        raise ClusterError(f"{said}\nYARN may offer it only a little after the job has ended.")
+    return "".join(files).strip() or "(it wrote nothing)"
