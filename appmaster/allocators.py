@@ -5,15 +5,30 @@ import signal
 import subprocess
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Protocol
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
 
 from newt_yarn import processes
 from newt_yarn.storage import StoredPath
 
 from .events import ContainerGranted, ContainerLost, Event
 
+if TYPE_CHECKING:
+    from newt_yarn.monitor.snapshot import Snapshot
+
 Post = Callable[[Event], None]
 """Hands an event to the core, from any thread."""
+
+
+@dataclass(frozen=True)
+class NeverJoined(Event):
+    """For the log, not the core: a container failed before its agent could say why."""
+
+    container: str
+    yarn_container: str
+
+    def __str__(self) -> str:
+        return f"container {self.container} failed before it joined the job; `newt logs` shows what it wrote"
 
 
 class Allocator(Protocol):
@@ -26,6 +41,9 @@ class Allocator(Protocol):
 
     def poll(self) -> None:
         """Called often, to notice exits."""
+
+    def show(self, take_snapshot: "Callable[[], Snapshot]", note: Callable[[str], object]) -> None:
+        """Offers the job's page where the scheduler has a place for one. Both are called on other threads."""
 
     def close(self, failure: str | None) -> None:
         """Ends all containers, and tells the scheduler how the job went."""
@@ -67,6 +85,9 @@ class LocalAllocator:
                 del self._agents[container]
                 (self._scratch / container).delete()
                 self._post(ContainerLost(container, f"its agent {processes.describe_exit(status)}"))
+
+    def show(self, take_snapshot: "Callable[[], Snapshot]", note: Callable[[str], object]) -> None:
+        """A local job has no one to say who a visitor is, so its page is only ever a file."""
 
     def close(self, failure: str | None) -> None:
         for container in self._agents:

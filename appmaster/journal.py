@@ -29,8 +29,8 @@ class Journal:
         self._unsaved_bytes = 0
         self._saving = asyncio.Lock()
 
-    def add(self, text: str, source: str = "", stderr: bool = False) -> None:
-        line = msgspec.json.encode(log.Entry(round(time.time(), 3), text, source, stderr)) + b"\n"
+    def add(self, text: str, source: str = "", stderr: bool = False, yarn_container: str = "") -> None:
+        line = msgspec.json.encode(log.Entry(round(time.time(), 3), text, source, stderr, yarn_container)) + b"\n"
         self.count += 1
         self._recent.append(line)
         self._recent_bytes += len(line)

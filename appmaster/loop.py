@@ -6,18 +6,23 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from newt_yarn import report
 from newt_yarn.errors import NewtError
 from newt_yarn.protocol import tls
-from newt_yarn.storage import documents
+from newt_yarn.storage import documents, leftovers
 from newt_yarn.storage.jobdir import JobDir, Launch, MasterAddress
 
-from .allocators import Allocator, Post
+from .allocators import Allocator, NeverJoined, Post
 from .events import Command, End, Event, Note, ReleaseContainer, RequestContainer, Send, Ticked
 from .journal import Journal
+from .recorder import Recorder
 from .roles import Setting, open_role
 from .service import Service
+
+if TYPE_CHECKING:
+    from newt_yarn.monitor.snapshot import Snapshot
 
 _TICK_S = 0.05
 _PAUSE_S = 1.0
@@ -65,7 +70,9 @@ class Master:
         credentials = tls.Credentials(job_dir.credentials_file.read())
         ip = tls.own_address(os.environ["NM_HOST"] if launch.cluster else None)
         setting = Setting(job_dir, job_dir.job(), launch, self._generation, credentials, ip, self.dispatch)
+        self._setting = setting
         self.role = open_role(setting, self._clock())
+        self._recorder = Recorder(self._generation, launch, lambda: self.role.report(self._clock()))
         self._core = self.role.core
         self._service = Service(self, credentials, ip, launch.cluster.ports if launch.cluster else None)
 
@@ -73,6 +80,7 @@ class Master:
         await self._service.server.start()
         self.dispatch(Ticked())
         self._beacon = await self.role.start()
+        self.allocator.show(self._snapshot, lambda text: self._loop.call_soon_threadsafe(self._note, text))
         tasks = [asyncio.create_task(work) for work in (self._tick(), self._keep_house())]
         ended, _ = await asyncio.wait([self._ending, *tasks], return_when=asyncio.FIRST_COMPLETED)
         verdict = ended.pop().result()
@@ -83,7 +91,12 @@ class Master:
         if self._ending.done():
             return
         try:
-            for command in self._core.handle(event, self._clock()):
+            if isinstance(event, NeverJoined):
+                self._note(str(event), event.yarn_container)
+                return
+            commands = self._core.handle(event, self._clock())
+            self._recorder.watch(event, commands)
+            for command in commands:
                 self._execute(command)
         except Exception as error:  # gRPC would swallow it, and leave the job hanging
             self._ending.set_exception(error)
@@ -98,6 +111,15 @@ class Master:
             fields = {name: value for name, value in self.role.report(self._clock()).items() if name not in report.LIVE}
             self._ending.set_result(report.new(state, str(self._job_dir), error, **fields))
 
+    def _note(self, text: str, yarn_container: str = "") -> None:
+        self.journal.add(text, yarn_container=yarn_container)
+        self._recorder.note(text)
+
+    def _snapshot(self) -> "Snapshot":
+        from .showing import snapshot
+
+        return snapshot(self._setting, self._core, self._recorder, self.status, self._loop)
+
     def _post(self, event: Event) -> None:
         self._loop.call_soon_threadsafe(self.dispatch, event)
 
@@ -111,7 +133,7 @@ class Master:
                 self._service.send(container, None)
                 self._loop.call_later(_KILL_AFTER_S, self.allocator.kill, container)
             case Note(text):
-                self.journal.add(text)
+                self._note(text)
             case End(error):
                 self.end(report.state_of(error), error)
             case _:
@@ -133,6 +155,7 @@ class Master:
             self._show_life()
             self.allocator.poll()
             self.dispatch(Ticked())
+            self._recorder.tick()
 
     async def _keep_house(self) -> report.Report:
         generation = self._generation
@@ -140,7 +163,7 @@ class Master:
         await asyncio.to_thread(documents.write, generation.master_file, address)
         while True:
             await asyncio.sleep(_SAVE_S)
-            await asyncio.shield(asyncio.gather(self.journal.save(), self.role.save()))
+            await asyncio.shield(asyncio.gather(self.journal.save(), self.role.save(), self._recorder.save()))
             await self._check_fence()
 
     async def _check_fence(self) -> None:
@@ -154,7 +177,7 @@ class Master:
             self.allocator.close(None)
         self._service.dismiss_all()
         stored = asyncio.ensure_future(self._store_verdict(verdict))
-        await asyncio.gather(stored, self.journal.save())
+        await asyncio.gather(stored, self.journal.save(), self._recorder.close())
         await self._check_fence()
         self.verdict = verdict
         self.journal.wake()
@@ -172,4 +195,7 @@ class Master:
             await asyncio.to_thread(documents.write, self._generation.verdict_file(self._launch.number), verdict)
         except OSError:
             return False
+        if verdict["state"] == "finished":  # only now is it certain that no master will need them again
+            with suppress(OSError):  # `newt clean` tries again
+                await asyncio.to_thread(leftovers.drop_spent, self._job_dir, self._setting.job, self._launch)
         return True

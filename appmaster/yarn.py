@@ -10,13 +10,22 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-from newt_yarn.clusters.skein_support import SERVICE, skein, without_proxies
+import psutil
 
-from .allocators import Post
+from newt_yarn.clusters.skein_support import OPEN_JAVA_UTIL, SERVICE, skein, without_proxies
+
+from .allocators import NeverJoined, Post
 from .events import ContainerGranted, ContainerLost
 
+if TYPE_CHECKING:
+    from newt_yarn.monitor.snapshot import Snapshot
+
 _POLL_S = 1.0
+_PAGE_AFTER_S = 1.0  # its imports would compete with the job's start
+_SKEIN_MASTER = "com.anaconda.skein.ApplicationMaster"
+_PAGES = {"job": "Job page", "metrics": "Prometheus metrics"}
 _ALL_STATES = ("WAITING", "REQUESTED", "RUNNING", "SUCCEEDED", "FAILED", "KILLED")
 _ACTIVE_STATES = _ALL_STATES[:3]
 
@@ -27,7 +36,9 @@ class YarnAllocator:
         with without_proxies():
             self._application = skein.ApplicationClient.from_current()
         self._post = post
-        services = self._application.get_specification().services
+        specification = self._application.get_specification()
+        services, self._has_access_list = specification.services, specification.acls.enable
+        self._joined: set[str] = set()
         self._pinned = {name: service.nodes[0] for name, service in services.items() if service.nodes}
         self._names: dict[str, str] = {}
         self._ids: dict[str, str] = {}
@@ -63,12 +74,37 @@ class YarnAllocator:
         self._work.put(kill)
 
     def identify(self, own_name: str) -> str | None:
+        self._joined.add(own_name)
         return self._names.get(own_name)
 
     def poll(self) -> None:
         if time.monotonic() - self._polled_at > _POLL_S and self._work.empty():
             self._polled_at = time.monotonic()
             self._work.put(self._look)
+
+    def show(self, take_snapshot: "Callable[[], Snapshot]", note: Callable[[str], object]) -> None:
+        def publish() -> None:
+            from .web import PageServer
+
+            try:
+                jvm = next((one for one in psutil.Process().parents() if _SKEIN_MASTER in one.cmdline()), None)
+                if jvm is None or not self._has_access_list:
+                    why = "the spec does not enable `acls`" if jvm else "Skein's process was not found"
+                    note(f"there is no live job page, because {why}; `newt status --html` gives it as a file")
+                    return
+                server, ui = PageServer(jvm, take_snapshot), self._application.ui
+                for route in ui.get_pages().keys() & _PAGES.keys():  # an earlier master's
+                    ui.remove_page(route)
+                linked = OPEN_JAVA_UTIL in os.environ.get("JAVA_TOOL_OPTIONS", "")
+                for route, name in _PAGES.items():
+                    ui.add_page(route, f"{server.url}/{route}", name if linked else None)
+                note(f"job page: {ui.address.rstrip('/')}{ui.proxy_prefix}/job")
+            except (OSError, psutil.Error, skein.SkeinError) as error:
+                note(f"there is no live job page: {error}")
+
+        timer = threading.Timer(_PAGE_AFTER_S, publish)
+        timer.daemon = True
+        timer.start()
 
     def close(self, failure: str | None) -> None:
         if failure:  # success is told by the exit status
@@ -83,6 +119,8 @@ class YarnAllocator:
                 self._post(ContainerGranted(container))
                 continue
             del self._names[found.id], self._ids[container]
+            if found.state == "FAILED" and found.id not in self._joined:
+                self._post(NeverJoined(container, found.yarn_container_id))
             self._post(explain_exit(container, found.exit_message))
 
     def _serve(self) -> None:

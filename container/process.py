@@ -36,6 +36,7 @@ class Process:
         self.board = board.attach(int(shared))
         self.origins: dict[str, str] = {}
         self._told_figures: object = None
+        self._telling_figures = threading.Lock()
         faulthandler.enable()
         faulthandler.register(signal.SIGUSR1, all_threads=False)
         for stream in (sys.stdout, sys.stderr):
@@ -84,10 +85,11 @@ class Process:
         threading.Thread(target=report_for_ever, daemon=True).start()
 
     def tell_figures(self) -> None:
-        if running.current and (figures := running.current.figures) and figures is not self._told_figures:
-            self._told_figures = figures
-            progressed = Progressed(figures=report.to_json(figures, 100), superstep=self.board[0] // 2)
-            self.pipe.tell(Report(progressed=progressed))
+        with self._telling_figures:  # or older ones could overtake the last
+            if running.current and (figures := running.current.figures) and figures is not self._told_figures:
+                self._told_figures = figures
+                progressed = Progressed(figures=report.to_json(figures, 100), superstep=self.board[0] // 2)
+                self.pipe.tell(Report(progressed=progressed))
 
     def generation(self, epoch: str) -> Generation:
         return Generation(self.job_dir.root, int(epoch.partition(".")[0]))

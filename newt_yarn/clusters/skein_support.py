@@ -9,9 +9,11 @@ from newt_yarn.protocol import tls  # noqa: F401 (configures gRPC before Skein i
 
 import skein  # isort: skip
 
-__all__ = ["SERVICE", "environment", "skein", "without_proxies"]
+__all__ = ["OPEN_JAVA_UTIL", "SERVICE", "environment", "skein", "without_proxies"]
 
 SERVICE = "worker"
+OPEN_JAVA_UTIL = "--add-opens=java.base/java.util=ALL-UNNAMED"
+"""From Java 16 on, Skein's overview page fails without this as soon as it has a link to a page of ours."""
 
 _PROXIES = ("grpc_proxy", "https_proxy", "http_proxy")
 _changing = threading.RLock()

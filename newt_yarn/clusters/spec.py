@@ -12,7 +12,7 @@ from importlib import metadata
 from typing import Any
 
 from newt_yarn.clusters.config import Cluster
-from newt_yarn.clusters.skein_support import SERVICE, skein
+from newt_yarn.clusters.skein_support import OPEN_JAVA_UTIL, SERVICE, skein
 from newt_yarn.shipping.interpreter import HOW_TO_SHIP
 from newt_yarn.storage.jobdir import Job, JobDir, Launch
 from newt_yarn.units import MIB
@@ -69,6 +69,7 @@ def build(job_dir: JobDir, job: Job, launch: Launch, cluster: Cluster, nodes: li
         resources=skein.Resources(memory=master_mib(launch.containers), vcores=1),
         script=_KEEP_STDERR + _FAIL_ALOUD + script("newt_yarn.clusters.supervisor"),
         files=files,
+        env={"JAVA_TOOL_OPTIONS": f"-XX:+IgnoreUnrecognizedVMOptions {OPEN_JAVA_UTIL}"},  # Java 8 lacks the option
         security=security,
     )
     return skein.ApplicationSpec(
