@@ -66,7 +66,7 @@ class CheckpointStore:
         """Manifests go first, so that none is ever left without its files."""
         generation = self._generation
         wanted = {manifests.file_of(generation, manifest.number).name for manifest in kept}
-        for name in set((generation / "commits").list()) - wanted:
+        for name in sorted(set((generation / "commits").list()) - wanted):
             (generation / "commits" / name).delete()
         listed = manifests.shard_files(kept)
         for name in self._files("shards"):

@@ -1,7 +1,7 @@
 """A MapReduce master's files: the parts that it keeps, and the output folder that it makes of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -17,11 +17,18 @@ _PARALLEL_CHECKS = 8
 
 
 class PartStore:
-    def __init__(self, generation: Generation, target: StoredPath | None, voted: bool) -> None:
+    def __init__(
+        self,
+        generation: Generation,
+        target: StoredPath | None,
+        voted: bool,
+        pool: Callable[[int], Executor] = ThreadPoolExecutor,
+    ) -> None:
         """Without a `target` the output stays in the job directory, for the client to fetch."""
         self._generation = generation
         self._target = target
         self._voted = voted
+        self._pool = pool
 
     def names(self) -> list[str]:
         return (self._generation / "parts").list()
@@ -42,7 +49,7 @@ class PartStore:
         visible = [file for some in files.values() for file in some if parts.is_visible(file)]
         try:
             in_place = self._is_in_place(visible)
-            with ThreadPoolExecutor(_PARALLEL_CHECKS) as pool:
+            with self._pool(_PARALLEL_CHECKS) as pool:
                 gathered = pool.map(lambda task: all([self._gather(file, in_place) for file in files[task]]), files)  # noqa: C419
                 if missing := [task for task, ok in zip(files, gathered, strict=True) if not ok]:
                     return PublishEnded(missing)
@@ -57,7 +64,7 @@ class PartStore:
 
     def drop_all_but(self, files: Sequence[File]) -> None:
         with suppress(OSError):
-            for name in set(self.names()) - set(map(parts.stored_name, files)):
+            for name in sorted(set(self.names()) - set(map(parts.stored_name, files))):
                 (self._generation / "parts" / name).delete()
 
     def _is_in_place(self, visible: list[File]) -> bool:
@@ -85,7 +92,7 @@ class PartStore:
 
     def _put_in_place(self, visible: list[File]) -> None:
         folder, target = self._generation / "output", self._target
-        for stale in set(folder.list()) - {parts.SUCCESS, *(file.name for file in visible)}:
+        for stale in sorted(set(folder.list()) - {parts.SUCCESS, *(file.name for file in visible)}):
             (folder / stale).delete()
         with suppress(FileExistsError):
             (folder / parts.SUCCESS).create([], private=False)

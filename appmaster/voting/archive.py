@@ -1,6 +1,7 @@
 """A voter's side of the job directory: it saves the ledger, and reads what clients and operators leave there."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 
 import msgspec
@@ -30,19 +31,28 @@ class Archive:
 
     async def save(self) -> OSError | None:
         async with self._saving:
-            log, peers = self._voter.ledger.log, self._voter.peers.known
-            addresses = {cloud: peer.beacon.address for cloud, peer in peers.items() if peer.beacon}
-            count, size = len(log), stored.BATCH_BUNDLES
-            batches = [Saved(bundles=[one for one, _ in log[at : at + size]]) for at in range(self._saved, count, size)]
-            if addresses != self._addresses:
-                batches.append(Saved(beacons=[peer.signed for peer in peers.values() if peer.signed]))
+            write = self.unsaved()
             try:
-                if batches:
-                    await asyncio.to_thread(self._append, b"".join(map(stored.encode, batches)))
+                if write:
+                    await asyncio.to_thread(write)
             except OSError as error:
                 return error
-            self._saved, self._addresses = count, addresses
             return None
+
+    def unsaved(self) -> Callable[[], None] | None:
+        """The write that would bring storage up to date. It may run in another thread, and one runs at a time."""
+        log, peers = self._voter.ledger.log, self._voter.peers.known
+        addresses = {cloud: peer.beacon.address for cloud, peer in peers.items() if peer.beacon}
+        count, size = len(log), stored.BATCH_BUNDLES
+        batches = [Saved(bundles=[one for one, _ in log[at : at + size]]) for at in range(self._saved, count, size)]
+        if addresses != self._addresses:
+            batches.append(Saved(beacons=[peer.signed for peer in peers.values() if peer.signed]))
+
+        def write() -> None:
+            self._append(b"".join(map(stored.encode, batches)))
+            self._saved, self._addresses = count, addresses
+
+        return write if batches else None
 
     def introductions(self) -> list[Introduced]:
         """Those that are new since the last call."""

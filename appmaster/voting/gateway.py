@@ -16,15 +16,13 @@ from typing import Any
 from newt_yarn.protocol import FETCH, GOSSIP, tls
 from newt_yarn.protocol.control_pb2 import Chunk, FetchRequest
 from newt_yarn.protocol.tls import grpc
-from newt_yarn.protocol.voting_pb2 import Beacon, GossipRequest, News, Signed
+from newt_yarn.protocol.voting_pb2 import GossipRequest, News
 from newt_yarn.voting.manifest import Cloud
 
 from ..events import Event
+from .gossip import NEWS_BUNDLES, Feed
 from .voter import Heard, Listening, Voter
 
-NEWS_BUNDLES = 256
-
-_NEWS_BYTES = 1 << 20
 _SILENCE_S = 10.0
 _STALE_S = 3.0
 _CHUNK_WAIT_S = 10.0
@@ -188,32 +186,14 @@ class Gateway:
     async def _serve_news(self, request: GossipRequest, context: Any) -> None:
         cloud, voter = await self._admit(context), self._voter
         self._dispatch(Heard((cloud, 0), [request.beacon]))
-        known = voter.peers.known[cloud].beacon or Beacon()
-        incarnation, log = voter.seat.incarnation, voter.ledger.log
-        seen = min(request.seen, len(log)) if request.incarnation == incarnation else 0
-        sent: dict[int, Signed] = {}
+        feed = Feed(voter, cloud, request)
         while True:
-            changed, news = self._changed, News(incarnation=incarnation)
-            size = 0
-            while seen < len(log) and len(news.bundles) < NEWS_BUNDLES and size < _NEWS_BYTES:
-                bundle, origin = log[seen]
-                seen += 1
-                if origin != (cloud, known.incarnation):
-                    news.bundles.append(bundle)
-                    size += bundle.ByteSize()
-            # Beacons go last, so that whoever hears "done" has every vote that led to it.
-            relayed = [peer.signed for other, peer in voter.peers.known.items() if other != cloud and peer.heard]
-            for signed in [voter.signed_beacon, *relayed]:
-                if signed and sent.get(signed.cloud) is not signed and (seen == len(log) or _is_working(signed)):
-                    news.beacons.append(signed)
-                    sent[signed.cloud] = signed
-            if news.bundles or news.beacons:
-                news.seen = seen
+            while news := feed.next():
+                size = sum(bundle.ByteSize() for bundle in news.bundles)
                 self.traffic["digest_bytes"] += size
                 self.traffic["beacon_bytes"] += news.ByteSize() - size
                 await context.write(news)
-            if seen == len(log):
-                await changed.wait()
+            await self._changed.wait()
 
     async def _serve_data(self, request: FetchRequest, context: Any) -> None:
         caller = await self._admit(context)
@@ -229,7 +209,3 @@ class Gateway:
                     await context.write(chunk)
                 return
         await context.abort(grpc.StatusCode.NOT_FOUND, "it is not to be had here")
-
-
-def _is_working(signed: Signed) -> bool:
-    return Beacon.FromString(signed.body).state != Beacon.DONE
