@@ -70,6 +70,7 @@ class Commits:
     def __init__(self, ranks: int, kept: list[Manifest], last_number: int, out: list[Command]) -> None:
         self.kept = kept
         """Oldest first."""
+        self._set_aside: list[Manifest] = []
         self._ranks = ranks
         self._last_number = last_number
         self._out = out
@@ -121,6 +122,7 @@ class Commits:
         final = manifests.is_final(cut.manifest)
         if not error:
             self.kept = [cut.manifest] if final else [*self.kept, cut.manifest][-KEPT:]
+            self._set_aside = []
             self._out.append(DeleteUnlisted(tuple(self.kept), _position(cut)))
         return Settled(cut.epoch, final, error)
 
@@ -128,9 +130,16 @@ class Commits:
         """The epoch is over. A commit that has begun goes on, since all of its shards are durable."""
         self._gathering = None
 
-    def reject_newest(self) -> None:
-        """Its files stay until the next commit, so that a job with no readable checkpoint never starts afresh."""
-        self.kept.pop()
+    def reject_newest(self, damaged: bool) -> None:
+        """Its files stay until the next commit, so that a job with no readable checkpoint never starts afresh.
+
+        One that storage only failed to give gets another chance if all the older ones turn out to be damaged.
+        """
+        rejected = self.kept.pop()
+        if not damaged:
+            self._set_aside.insert(0, rejected)
+        if not self.kept:
+            self.kept, self._set_aside = self._set_aside, []
 
 
 def _position(cut: _Cut) -> tuple[int, ...]:

@@ -7,13 +7,14 @@ Invariants:
 - Reports of any other epoch are ignored.
 """
 
-from collections.abc import Iterable
+import itertools
 
 from newt_yarn.bsp import topology
 from newt_yarn.protocol import control_pb2
 from newt_yarn.protocol.control_pb2 import Empty, Manifest, Offered, Prepared, Start
 
 from ..events import Command, Send
+from ..membership import Member
 
 
 class Epochs:
@@ -41,13 +42,13 @@ class Epochs:
     def running(self) -> bool:
         return len(self.resumed) == self._ranks
 
-    def fill(self, containers: Iterable[str]) -> None:
-        """Gives vacant ranks to those of the containers that have none."""
-        for container in containers:
-            if not self._vacant:
-                return
-            if container not in self.rank_of:
-                self.rank_of[container] = self._vacant.pop()
+    def fill(self, members: dict[str, Member]) -> None:
+        """Gives vacant ranks to the members that have none, oldest first. Those are among the last to have joined."""
+        if self._vacant:
+            unranked = (container for container in reversed(members) if container not in self.rank_of)
+            spares = list(itertools.islice(unranked, len(members) - len(self.rank_of)))
+            while spares and self._vacant:
+                self.rank_of[container := spares.pop()] = self._vacant.pop()
                 self.send(container, control_pb2.Command(prepare=Empty()))
 
     def vacate(self, container: str) -> None:

@@ -288,7 +288,7 @@ class Recovery:
         assert commits.newest
         number = commits.newest.number
         if damaged or (self._unread == number and len(commits.kept) > 1):
-            commits.reject_newest()
+            commits.reject_newest(damaged)
             self._recover(message, None if commits.kept else IntegrityError(f"no checkpoint is readable: {message}"))
         else:
             self._unread = number
