@@ -6,6 +6,7 @@ a limited number of times.
 """
 
 from collections import Counter
+from collections.abc import Mapping
 
 from newt_yarn.errors import ClusterError, InputError, IntegrityError, NewtError, ProgramError
 from newt_yarn.protocol.control_pb2 import Failed
@@ -18,8 +19,10 @@ _NO_TASK = -1
 
 
 class Retries:
-    def __init__(self) -> None:
-        self.executions = Counter[int]()
+    def __init__(self, earlier: Mapping[int, int]) -> None:
+        """`earlier` is each task's number of executions under earlier masters."""
+        self.executions = Counter(earlier)
+        self._excused = Counter(earlier)
         self._failures = Counter[int]()
         self._places: set[tuple[int, str]] = set()
 
@@ -48,8 +51,19 @@ class Retries:
             return None
         return kind(f"{message}\nThis happened {self._failures[task]} times.")
 
+    def excuse(self, task: int) -> None:
+        """An execution could not get its input. Counting that would let another cloud retire this one."""
+        self._excused[task] += 1
+
+    def is_spent(self, task: int) -> bool:
+        return self.executions[task] - self._excused[task] >= EXECUTIONS
+
     def loaded(self) -> None:
         self._failures.pop(_NO_TASK, None)
 
     def delay_s(self, task: int | None) -> float:
-        return min(0.25 * 2.0 ** self._failures[_NO_TASK if task is None else task], 30.0)
+        return back_off_s(self._failures[_NO_TASK if task is None else task])
+
+
+def back_off_s(failures: int) -> float:
+    return min(0.25 * 2.0 ** min(failures, RETRIES), 30.0)

@@ -32,7 +32,8 @@ from ..voting.archive import Archive
 from ..voting.gateway import Gateway, Unavailable
 from ..voting.voter import Introduced, Seat, Share, Shun
 from . import locality
-from .scheduler import BlocksLocated, Found, Publish, PublishEnded, Scheduler
+from .publishing import Publish, PublishEnded
+from .scheduler import BlocksLocated, Found, Scheduler
 from .storage import PartStore
 from .supply import FetchPart, PartFetched
 

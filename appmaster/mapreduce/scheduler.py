@@ -9,20 +9,19 @@ certified output made again. Invariants:
 - Each event costs time in proportion to the tasks that it touches. Nothing is kept per map and reduce.
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from newt_yarn import report
-from newt_yarn.errors import ClusterError, NewtError, ProgramError
-from newt_yarn.mapreduce import parts
+from newt_yarn.errors import ClusterError, NewtError
 from newt_yarn.mapreduce.plan import Plan
-from newt_yarn.mapreduce.records import check_parts
 from newt_yarn.mapreduce.tasks import Tasks
 from newt_yarn.options import Options
 from newt_yarn.protocol import control_pb2
 from newt_yarn.protocol.control_pb2 import Failed, RunTask, Sources, TaskEnded
-from newt_yarn.protocol.voting_pb2 import File, Outcome
+from newt_yarn.protocol.voting_pb2 import Outcome
 from newt_yarn.storage.jobdir import Launch
 from newt_yarn.voting.course import phase_number
 from newt_yarn.voting.ledger import Ledger
@@ -32,31 +31,21 @@ from ..membership import Membership
 from ..voting.voter import Seat, Voter
 from .backlog import Backlog
 from .laggards import Laggards
+from .placement import Placement
+from .publishing import PublishEnded, Publisher
 from .retries import EXECUTIONS, Retries
 from .staffing import Staffing
 from .supply import PartFetched, Supply
 from .workers import Run, Worker, Workers
 
 _SOURCES_PER_MESSAGE = 20_000
-_PUBLISH_TRIES = 6
+_LOOK_AHEAD = 64
+"""How far into a phase's backlog a worker looks, and so how far one host's replicas run ahead of another's."""
 
 
 @dataclass(frozen=True)
 class BlocksLocated(Event):
     hosts_of: Mapping[int, Sequence[str]]
-
-
-@dataclass(frozen=True)
-class Publish(Command):
-    """Checks the last phase's files and puts the output in place. The answer is a PublishEnded."""
-
-    files: Mapping[int, Sequence[File]]
-
-
-@dataclass(frozen=True)
-class PublishEnded(Event):
-    missing: Sequence[int] = ()
-    error: NewtError | None = None
 
 
 @dataclass(frozen=True)
@@ -84,9 +73,10 @@ class Scheduler:
         self._staffing = Staffing(self._membership, cap, spread, options.allocation_timeout, launch.memory)
         self._workers = Workers(seat.incarnation, self._out)
         self.supply = Supply(tasks, self.voter, self._workers, found.parts, options.repair, self._touch, self._out)
+        self._placement = Placement(self.voter, self._workers)
+        self._publisher = Publisher(self.voter, self.supply, self._settle, self._out)
         self._backlog = Backlog(tasks.phases)
-        self.retries = Retries()
-        self.retries.executions.update(found.executions)
+        self.retries = Retries(found.executions)
         self._earlier_executions = Counter(found.executions)
         sizes = [1 + sum(piece.length for piece in split) for split in plan.splits]
         self._laggards = Laggards(lambda task: sizes[task] if task < len(sizes) else 1)
@@ -96,10 +86,6 @@ class Scheduler:
         self._paused_until = 0.0
         self._computing_since = 0.0
         self._figures: dict[str, object] = {}
-        self._publishing = False
-        self._publish_tries = 0
-        self._awaited_parts: list[int] = []
-        self._published = False
         self._settled = False
         self._error: NewtError | None = None
         self._begun = self._ended = False
@@ -109,7 +95,9 @@ class Scheduler:
         if not self._begun:
             self._begun = True
             self.voter.begin()
-        if not self._ended:
+        if isinstance(event, Reported) and event.report.HasField("heartbeat"):  # most events, and no news
+            self._membership.heard(event.container, now)
+        elif not self._ended:
             self._react(event)
             self._proceed()
         commands = self._out[:]
@@ -145,7 +133,7 @@ class Scheduler:
                 for n, (name, tasks) in enumerate(course.phases)
             ],
             "workers": self._most_busy,
-            "published": self._published,
+            "published": self._publisher.published,
             **(self.voter.report() if self.voter.quorum.f else {}),
             "phase": "settled" if self._settled else "computing" if self._computing_since else "starting",
             "figures": self._figures,
@@ -176,7 +164,7 @@ class Scheduler:
             case PartFetched():
                 self.supply.fetched(event)
             case PublishEnded():
-                self._publish_ended(event)
+                self._publisher.ended(event, self._now)
 
     def _reported(self, worker: Worker, heard: control_pb2.Report) -> None:
         match heard.WhichOneof("kind"):
@@ -194,7 +182,7 @@ class Scheduler:
         for container, reason in self._membership.overdue(self._now):
             self._lost(ContainerLost(container, reason))
         self.voter.tick(self._now, busy=bool(self._workers.busy or self._backlog))
-        if error := self._staffing.failure(self._usable_hosts(), self._shunned_hosts(), self._now):
+        if error := self._staffing.failure(self._placement.usable(), self._placement.shunned(), self._now):
             self._give_up(error)
         if self._workers.idle and not self._backlog:
             self._copy_laggards()
@@ -205,9 +193,8 @@ class Scheduler:
         self._touch(run.task)
         if ended.unavailable:
             self._out.append(Note(f"{self.tasks.name(run.task)} will run again: {ended.reason}"))
-            tried = {source.task: source for source in self.supply.sources[: worker.sources_sent]}
-            for task in ended.unavailable:
-                self.supply.unavailable(task, tried.get(task))
+            self.supply.unavailable(ended.unavailable, worker.sources_sent)
+            self.retries.excuse(run.task)
             return
         self.supply.made(worker, Outcome.FromString(ended.outcome))
         self._laggards.finished(phase_number(self.tasks.phases, run.task), run.task, self._now - run.started)
@@ -269,14 +256,12 @@ class Scheduler:
         if not self._settled:
             if (task := self.supply.hopeless) is not None:
                 self.supply.hopeless = None
-                self._give_up(
-                    ClusterError(f"the certified output of {self.tasks.name(task)} cannot be had in this cloud")
-                )
-                self._publish_tries = _PUBLISH_TRIES if self._course.complete else self._publish_tries
+                lack = ClusterError(f"the certified output of {self.tasks.name(task)} cannot be had in this cloud")
+                (self._publisher.abandon if self.voter.retired and self._course.complete else self._give_up)(lack)
             if error := self.voter.failure():
                 self._settle(error)
-            elif self._course.complete:
-                self._publish()
+            elif self._course.complete and not self._settled:
+                self._publisher.advance(self._now)
         self._dispatch()
         if self._settled and not self._ended and not self.voter.is_needed():
             self._ended = True
@@ -309,59 +294,48 @@ class Scheduler:
         self._reconsider()
         seeking = False
         if self._backlog and self._now >= self._paused_until:
-            shunned = self._shunned_hosts()
-            for worker in [one for one in self._workers.idle.values() if one.host not in shunned]:
+            passed = set(self._placement.shunned())
+            for worker in list(self._workers.idle.values()):
                 if self._workers.busy >= self._staffing.cap or not self._backlog:
                     break
-                task, wants_host = self._next_task(worker)
+                if worker.host in passed:
+                    continue
+                task, wants_host = self._next_task(worker.host)
                 seeking |= wants_host
-                if task is not None:
+                if task is None:
+                    passed.add(worker.host)
+                else:
                     self._start(worker, task)
                 self._reconsider()
         if self._workers.idle or not self._backlog:
             self._seeking_host = seeking
         demand = self._workers.busy + len(self._backlog) * max(1, self.voter.quorum.share(self.voter.seat.cloud))
-        self._staffing.maintain(demand, self._usable_hosts(), self._shunned_hosts(), self._seeking_host, self._now)
+        placement = self._placement
+        self._staffing.maintain(demand, placement.usable(), placement.shunned(), self._seeking_host, self._now)
 
-    def _next_task(self, worker: Worker) -> tuple[int | None, bool]:
-        """A task that can start on this worker; and whether one waits for a host that the job does not have."""
+    def _next_task(self, host: str) -> tuple[int | None, bool]:
+        """A task that can start on this host; and whether one waits for a host that the job does not have."""
         wants_host = False
         for phase in range(len(self.tasks.phases)):
-            for task in self._backlog.candidates(phase, worker.host.partition(":")[0]):
+            for task in itertools.islice(self._backlog.candidates(phase, host.partition(":")[0]), _LOOK_AHEAD):
                 about = self.tasks[task]
                 if not self.supply.is_ready(about.reads):
                     if about.is_reduce:
                         break
                     continue
-                used = self._hosts_used_for(task)
-                if worker.host not in used:
+                used = self._placement.used_for(task)
+                if host not in used:
                     return task, wants_host
-                if self._usable_hosts() <= used and not self._workers.on(task):
-                    if self._staffing.no_new_host(self._now):
-                        return task, True
-                    wants_host = True
+                if self._placement.may_vote_again(host, task, used):
+                    wants_host = self.voter.quorum.cap > 1
+                    if not wants_host or self._staffing.no_new_host(self._now):
+                        return task, wants_host
         return None, wants_host
-
-    def _hosts_used_for(self, task: int) -> set[str]:
-        """The hosts from which another vote on the task would not count."""
-        if self.voter.quorum.cap == 1 or task not in self._course.undecided:
-            return set()
-        return self.voter.hosts_heard_on(task) | {worker.host for worker in self._workers.on(task)}
-
-    def _shunned_hosts(self) -> set[str]:
-        """Hosts that have lost a vote. Among several clouds they are used again if no others are left."""
-        bad = self.voter.bad_hosts
-        if bad and self.voter.quorum.t and len(self._workers.hosts() - bad) < self.voter.quorum.cap:
-            return set()
-        return bad
-
-    def _usable_hosts(self) -> set[str]:
-        return self._workers.hosts() - self._shunned_hosts()
 
     def _start(self, worker: Worker, task: int) -> None:
         about, input_id, executions = self.tasks[task], self._course.input_of(task), self.retries.executions
         assert input_id is not None
-        if executions[task] - self._earlier_executions[task] >= EXECUTIONS:
+        if self.retries.is_spent(task):
             self._give_up(ClusterError(f"{self.tasks.name(task)} has been started {EXECUTIONS} times"))
             self._touch(task)
             return
@@ -383,6 +357,7 @@ class Scheduler:
         self._touch(task)
 
     def _copy_laggards(self) -> None:
+        spread = self.voter.quorum.cap > 1
         for task, running in list(self._workers.running.items()):
             run, phase = running[-1].run, phase_number(self.tasks.phases, task)
             assert run
@@ -391,54 +366,15 @@ class Scheduler:
             ):
                 continue
             avoided = {worker.host for worker in running}
-            avoided = (
-                self._hosts_used_for(task)
-                | self._shunned_hosts()
-                | (avoided if self._usable_hosts() - avoided else set())
-            )
+            if avoided.issuperset(self._placement.usable()):
+                avoided.clear()
+            avoided.update(self._placement.shunned(), self._placement.used_for(task) if spread else ())
             worker = next((one for one in self._workers.idle.values() if one.host not in avoided), None)
             if worker and self.supply.is_ready(self.tasks[task].reads):
                 self._out.append(
                     Note(f"{self.tasks.name(task)} is slow on {running[-1].host}; a copy runs on {worker.host}")
                 )
                 self._start(worker, task)
-
-    def _publish(self) -> None:
-        """An active cloud gathers the whole output. A standby does so only in place of one that is out."""
-        voter, last = self.voter, self.tasks.phases[-1].tasks
-        if self._publishing:
-            return
-        if not self._publish_tries:
-            self.supply.want_nothing()
-            try:
-                check_parts([parts.from_outcome(self._course.outcome(task)) for task in last])
-            except ProgramError as error:
-                self._settle(error)
-                return
-            out = sum(map(voter.quorum.is_active, voter.out))
-            stands_in = out > voter.quorum.t or (out and any(map(self.supply.has_part, last)))
-            if not voter.quorum.is_active(voter.seat.cloud) and not stands_in:
-                self._settle(None)
-                return
-        if self._publish_tries >= _PUBLISH_TRIES:
-            self._settle(None if voter.quorum.t else ClusterError("the output's files keep going missing"))
-            return
-        while self._awaited_parts and self.supply.has_part(self._awaited_parts[-1]):
-            self._awaited_parts.pop()
-        if not self._awaited_parts:
-            self._publishing, self._publish_tries = True, self._publish_tries + 1
-            self._out.append(Publish({task: list(self._course.outcome(task).files) for task in last}))
-
-    def _publish_ended(self, ended: PublishEnded) -> None:
-        self._publishing, self._awaited_parts = False, list(ended.missing)
-        if ended.error and self.voter.quorum.t:
-            self._out.append(Note(f"the output was not published in this cloud: {ended.error}"))
-        for task in ended.missing:
-            self.supply.unavailable(task)
-            self.supply.want(task)
-        if not ended.missing:
-            self._published = ended.error is None
-            self._settle(None if self.voter.quorum.t else ended.error)
 
     def _settle(self, error: NewtError | None) -> None:
         if self._settled:

@@ -39,12 +39,13 @@ class Staffing:
         self._has_worked |= bool(demand) and not short
         if not demand:
             return
-        on_shunned = sum(member.host in shunned for member in membership.members.values())
+        on_shunned = sum(member.host in shunned for member in membership.members.values()) if shunned else 0
         wanted = self._wanted + min(on_shunned, self.cap)
         if (short or seeking) and membership.members and not membership.pending:
             wanted = min(max(wanted, len(membership.members) + 1), 2 * self.cap + 2 * self._spread)
-        elsewhere = {*usable, *shunned} if short or seeking else set(shunned)
-        membership.maintain(wanted, now, frozenset(elsewhere if self._spread > 1 or shunned else ()))
+        if wanted > len(membership.members) + len(membership.pending):
+            spreading = seeking or (short and self._spread > 1)
+            membership.maintain(wanted, now, frozenset([*shunned, *(usable if spreading else ())]))
 
     def no_new_host(self, now: float) -> bool:
         """Whether it is time to let a host vote again instead."""

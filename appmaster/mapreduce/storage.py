@@ -11,7 +11,7 @@ from newt_yarn.protocol.voting_pb2 import File
 from newt_yarn.storage import StoredPath
 from newt_yarn.storage.jobdir import Generation
 
-from .scheduler import PublishEnded
+from .publishing import PublishEnded
 
 _PARALLEL_CHECKS = 8
 
@@ -82,13 +82,17 @@ class PartStore:
             return True
         places = parts.places(self._generation, parts.stored_name(file), None)
         (self._generation / "output").mkdir(private=False)
-        for place in reversed(places):
-            if parts.matches(place, file, read=self._voted):
-                if place is not places[-1]:
-                    place.rename(places[-1])
-                return True
-            place.delete()
-        return False
+        stored, staged = places[0], places[-1]
+        # A staged file's name holds no digest, and it may be left from an outcome that has since been replaced.
+        if staged is not stored and parts.matches(staged, file):
+            return True
+        if not parts.matches(stored, file, read=self._voted):
+            stored.delete()
+            return False
+        if staged is not stored:
+            staged.delete()
+            stored.rename(staged)
+        return True
 
     def _put_in_place(self, visible: list[File]) -> None:
         folder, target = self._generation / "output", self._target

@@ -70,7 +70,10 @@ class Supply:
         self._served_by: dict[str | int, set[int]] = {}
         self._executed: set[int] = set()
         self._made_wrong = Counter[int]()
+        self._entry: dict[int, int] = {}
+        """Where in `sources` each map's present source is."""
         self._failed_fetches = Counter[tuple[int, int]]()
+        """By `_lot` and cloud."""
 
     def is_ready(self, reads: range) -> bool:
         """Whether a task that reads these can start. From now on they are kept available."""
@@ -89,6 +92,9 @@ class Supply:
         if task not in self._wanted:
             self._wanted.add(task)
             self._provide(task)
+
+    def wants(self, task: int) -> bool:
+        return task in self._wanted
 
     def want_nothing(self) -> None:
         """Outputs that are lost from now on are not replaced, until a task asks for them."""
@@ -123,17 +129,20 @@ class Supply:
         for task in sorted(self._served_by.pop(container, ())):
             self._provide(task)
 
-    def unavailable(self, task: int, tried: MapSource | None = None) -> None:
-        """An output could not be read where it was thought to be."""
-        if task not in self._voter.course.certified:
-            return
-        outcome, source = self._voter.course.outcome(task), self._source.get(task)
-        self._stored.difference_update(map(parts.stored_name, outcome.files))
-        if isinstance(source, int):
-            self._failed_fetches[task, source] += 1
-        elif source and (tried is None or tried.address == self._workers.all[source].address):
-            self._holders[outcome.root].pop(source, None)
-        self._provide(task)
+    def unavailable(self, tasks: Iterable[int], sources_known: int) -> None:
+        """A worker that had been sent so many of `sources` could not read these outputs."""
+        for task in tasks:
+            if self._tasks[task].writes_part:
+                self.part_unavailable(task)
+            elif task in self._source and self._entry[task] < sources_known:  # or else it has a newer source already
+                self._map_unavailable(task, self._source[task])
+
+    def part_unavailable(self, task: int) -> None:
+        if task in self._voter.course.certified:
+            self._stored.difference_update(map(parts.stored_name, self._voter.course.outcome(task).files))
+            if isinstance(source := self._source.get(task), int):
+                self._failed_fetches[task, source] += 1
+            self._provide(task)
 
     def fetched(self, event: PartFetched) -> None:
         if event.task not in self._voter.course.certified:
@@ -142,7 +151,24 @@ class Supply:
             self._stored.update(map(parts.stored_name, self._voter.course.outcome(event.task).files))
             self._provide(event.task)
         else:
-            self.unavailable(event.task)
+            self.part_unavailable(event.task)
+
+    def _map_unavailable(self, task: int, source: str | int) -> None:
+        if isinstance(source, str):
+            self._holders[self._voter.course.outcome(task).root].pop(source, None)
+            self._provide(task)
+            return
+        lot = self._lot(task)
+        self._failed_fetches[lot, source] += 1
+        for other in sorted(one for one in self._served_by[source] if self._lot(one) == lot):
+            self._served_by[source].remove(other)
+            del self._source[other]
+            self._provide(other)
+
+    def _lot(self, task: int) -> int:
+        """A phase's maps are judged together, or a cloud could waste a reduce on each by withholding one at a time."""
+        about = self._tasks[task]
+        return task if about.writes_part else task - about.index
 
     def _provide(self, task: int) -> None:
         if task not in self._wanted or task not in self._voter.course.certified:
@@ -161,9 +187,10 @@ class Supply:
             if cloud is not None:
                 self._out.append(FetchPart(task, cloud, tuple(outcome.files)))
         else:
-            missing = self._missing[task - about.index]
+            missing = self._missing[self._lot(task)]
             (missing.add if source is None else missing.discard)(task)
             if source is not None and source != before:
+                self._entry[task] = len(self.sources)
                 address = holder.address if holder else ""
                 self.sources.append(
                     MapSource(task=task, root=outcome.root, length=outcome.length, address=address, cloud=cloud or 0)
@@ -186,5 +213,6 @@ class Supply:
         if not self._repair or (rather_compute and not self._made_wrong[task] and not voter.retired):
             return None
         clouds = {one.signed.cloud for one in ballots if one.vote.outcome == certificate.outcome} - voter.silent - {me}
-        best = min(sorted(clouds), key=lambda cloud: self._failed_fetches[task, cloud], default=None)
-        return best if best is not None and self._failed_fetches[task, best] < _FETCHES_PER_CLOUD else None
+        lot = self._lot(task)
+        failures, best = min(((self._failed_fetches[lot, cloud], cloud) for cloud in clouds), default=(0, None))
+        return best if failures < _FETCHES_PER_CLOUD else None

@@ -4,6 +4,7 @@ A worker runs one task at a time. After a failure, or to stop a task that is no 
 a new epoch and with it a fresh process; its container, and so its map outputs, stay.
 """
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -37,6 +38,8 @@ class Workers:
         self.all: dict[str, Worker] = {}
         self.idle: dict[str, Worker] = {}
         self.running: dict[int, list[Worker]] = {}
+        self.hosts = Counter[str]()
+        """How many workers each has."""
         self.busy = 0
         self._generation = generation
         self._epochs = 0
@@ -44,11 +47,16 @@ class Workers:
 
     def add(self, container: str, host: str, address: str) -> None:
         self.all[container] = worker = Worker(container, host, address)
+        self.hosts[host] += 1
         self.refresh(worker)
 
     def remove(self, container: str) -> Run | None:
         self.idle.pop(container, None)
-        return self.finish(self.all.pop(container), idle=False)
+        worker = self.all.pop(container)
+        self.hosts[worker.host] -= 1
+        if not self.hosts[worker.host]:
+            del self.hosts[worker.host]
+        return self.finish(worker, idle=False)
 
     def refresh(self, worker: Worker) -> Run | None:
         """Ends whatever the worker is running, and has it start a fresh process."""
@@ -82,9 +90,6 @@ class Workers:
 
     def on(self, task: int) -> Collection[Worker]:
         return self.running.get(task, ())
-
-    def hosts(self) -> set[str]:
-        return {worker.host for worker in self.all.values()}
 
     def send(self, worker: Worker, command: control_pb2.Command) -> None:
         command.epoch = worker.epoch

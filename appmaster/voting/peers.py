@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 
 from newt_yarn.protocol.voting_pb2 import Beacon, Signed
 from newt_yarn.voting.keys import BEACON, Keyring
-from newt_yarn.voting.ledger import Forged
+from newt_yarn.voting.ledger import Forged, bare
 
 SILENCE_S = 8.0
 
@@ -45,7 +45,7 @@ class Peers:
             return False
         if len(signed.body) > _BEACON_LIMIT_BYTES or not self._keyring.is_genuine(BEACON, signed):
             raise Forged("a beacon with a wrong signature")
-        peer.signed, peer.beacon = signed, beacon
+        peer.signed, peer.beacon = bare(signed), beacon
         peer.heard = alive and beacon.launch == self._launch
         if peer.heard:
             peer.suspect_at = now + SILENCE_S
@@ -66,7 +66,9 @@ class Peers:
 
     def explain(self, cloud: int) -> str:
         beacon = self.known[cloud].beacon
-        return f"cloud {cloud} " + (f"gave up: {beacon.reason}" if beacon and beacon.reason else "is silent")
+        if beacon and beacon.reason:
+            return f"cloud {cloud} gave up: {beacon.reason}"
+        return f"cloud {cloud} " + ("has ended" if cloud in self.saying(Beacon.DONE) else "is silent")
 
 
 def _age(beacon: Beacon) -> tuple[int, int]:

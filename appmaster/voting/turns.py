@@ -4,28 +4,19 @@ A task's turns come in the fixed order of `Quorum.turns`. A turn is taken once i
 many votes, and passed over while its cloud is out or late. As many of the next turns are open as the
 leading outcome lacks votes. Masters that see different votes may open different turns, which costs
 executions and nothing else.
+
+A turn gets one deadline. Only a vote earns its cloud another, so a cloud that keeps leaving and coming
+back cannot hold a task up.
 """
 
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
 
 from newt_yarn.voting.ledger import Ballot
 from newt_yarn.voting.quorum import Quorum, Voter
 
 _SLOWER = 3  # a peer may take this many times as long as the first voter did
-
-
-@dataclass
-class _Watch:
-    """The wait for other clouds' votes on one task."""
-
-    awaited: dict[int, int] = field(default_factory=dict)
-    """Each cloud whose turn it is, with the number of votes that it had cast."""
-    late: dict[int, int] = field(default_factory=dict)
-    deadline: float | None = None
-    timeouts: int = 0
 
 
 class Turns:
@@ -41,12 +32,13 @@ class Turns:
         self._launch = launch
         self._timeout_s = timeout_s
         self._began = now
-        self._watches: dict[int, _Watch] = {}
-        self._deadlines: list[tuple[float, int]] = []
+        self._due: dict[int, dict[tuple[int, int], float]] = {}
+        """For each task, deadlines by cloud and the number of votes that it had cast when its turn came."""
+        self._alarms: list[tuple[float, int]] = []
 
     def close(self, task: int) -> None:
         self.owed.pop(task, None)
-        self._watches.pop(task, None)
+        self._due.pop(task, None)
         self.blocked.discard(task)
         self.exhausted.discard(task)
 
@@ -57,8 +49,8 @@ class Turns:
             camps[ballot.vote.outcome].append(ballot.voter)
         leading = min(camps.values(), key=self._quorum.missing, default=[])
         cast = Counter(ballot.signed.cloud for ballot in ballots if ballot.vote.launch == self._launch)
-        watch = self._watches.get(task)
-        late = {cloud for cloud, votes in watch.late.items() if cast[cloud] == votes} if watch else set()
+        due = self._due.get(task, {})
+        late = {cloud for (cloud, votes), deadline in due.items() if deadline <= now and cast[cloud] == votes}
         # While nobody disagrees, a cloud whose votes all count already has nothing to add.
         counted = self._quorum.counted(leading) if len(camps) <= 1 else None
         needed = self._quorum.missing(leading)
@@ -66,25 +58,20 @@ class Turns:
         _set_membership(self.blocked, task, len(turns) < needed)
         _set_membership(self.exhausted, task, len(turns) < needed and not self._open(needed, cast, counted, ()))
         self.owed[task] = turns.count(self._me)
-        if ballots and (awaited := {cloud: cast[cloud] for cloud in turns if cloud != self._me}):
-            watch = self._watches.setdefault(task, _Watch())
-            if watch.deadline is None or not awaited.items() <= watch.awaited.items():
-                # The claim is the voter's own, but no task can have run for longer than the job.
-                claimed_s = ballots[0].vote.seconds
-                seconds = min(claimed_s, now - self._began) if claimed_s > 0 else 0
-                watch.deadline = now + (self._timeout_s + _SLOWER * seconds) * 2**watch.timeouts
-                heapq.heappush(self._deadlines, (watch.deadline, task))
-            watch.awaited = awaited
-        elif watch:
-            watch.deadline = None
+        if ballots and (untimed := {(cloud, cast[cloud]) for cloud in turns if cloud != self._me} - due.keys()):
+            # The claim is the voter's own, but no task can have run for longer than the job.
+            claimed_s = ballots[0].vote.seconds
+            seconds = min(claimed_s, now - self._began) if claimed_s > 0 else 0
+            timeouts = len({due[cloud, cast[cloud]] for cloud in late})
+            deadline = now + (self._timeout_s + _SLOWER * seconds) * 2**timeouts
+            self._due[task] = due | dict.fromkeys(untimed, deadline)
+            heapq.heappush(self._alarms, (deadline, task))
 
     def overdue(self, now: float) -> Iterator[int]:
-        """Passes over the turns that have timed out, and gives their tasks, to be reviewed."""
-        while self._deadlines and self._deadlines[0][0] <= now:
-            deadline, task = heapq.heappop(self._deadlines)
-            if (watch := self._watches.get(task)) and watch.deadline == deadline:
-                watch.late |= watch.awaited
-                watch.deadline, watch.timeouts = None, watch.timeouts + 1
+        """The tasks on which a turn may have timed out, to be reviewed."""
+        while self._alarms and self._alarms[0][0] <= now:
+            _, task = heapq.heappop(self._alarms)
+            if task in self._due:
                 yield task
 
     def _open(

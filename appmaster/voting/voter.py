@@ -5,7 +5,7 @@ Invariants:
 - Only certificates move the job on. Timers, suspicions and beacons only decide who computes.
 - No single cloud can end the job: an end needs a certificate, or more than t clouds out, or turns
   used up that no one cloud has.
-- A stall is measured from the last certificate or own execution, so no peer can put it off for ever.
+- Only a certificate or an own execution restarts a stall's clock, so no peer can put the end off for ever.
 """
 
 from collections.abc import Callable, Sequence
@@ -106,6 +106,9 @@ class Voter:
         self._touched = touched
         self._commands = out
         self._now = self._progressed_at = self._beacon_at = now
+        self._passed: set[int] = set()
+        """The clouds whose turns are passed over: those that are out, and those whose masters have ended."""
+        self._stuck_since: float | None = None
         self._longest_s = 0.0
         self._linger_until = 0.0
         self._losses: dict[bytes, dict[str, Any]] = {}
@@ -138,6 +141,8 @@ class Voter:
             self._signal()
         self._reckon_clouds()
         self._review(list(self.turns.overdue(now)))
+        stuck = len(self._passed) > self.quorum.t or self.turns.blocked
+        self._stuck_since = (self._stuck_since or now) if stuck else None
 
     def cast(
         self, task: int, input_id: bytes, attempt: int, host: str, outcome: bytes, seconds: float, detail: str
@@ -151,10 +156,10 @@ class Voter:
         self._longest_s = max(self._longest_s, seconds)
         self._admit(Bundle(votes=[seat.keyring.sign(VOTE, vote.SerializeToString())]), None, own=True)
 
-    def hosts_heard_on(self, task: int) -> set[str]:
-        """This cloud's hosts that have voted on a task."""
+    def hosts_heard_on(self, task: int) -> list[str]:
+        """The host of each of this cloud's votes on a task."""
         ballots = self.ledger.ballots(task, self.course.input_of(task) or b"")
-        return {ballot.vote.host for ballot in ballots if ballot.signed.cloud == self.seat.cloud}
+        return [ballot.vote.host for ballot in ballots if ballot.signed.cloud == self.seat.cloud]
 
     def retire(self, error: NewtError) -> None:
         """This cloud runs no more replicas. It goes on relaying, and the others take its turns."""
@@ -178,12 +183,12 @@ class Voter:
             return None
         if self.turns.exhausted:
             return self._undecided(min(self.turns.exhausted), "every cloud has used up its attempts")
-        no_quorum = len(self.out) > self.quorum.t
+        no_quorum = len(self._passed) > self.quorum.t
         stall_s = self.seat.timeout_s * (1 if no_quorum else _STALL_TIMEOUTS) + 3 * self._longest_s
         gave_up = len(self.peers.saying(Beacon.RETIRED)) + self.retired > self.quorum.t
-        if gave_up or ((no_quorum or self.turns.blocked) and self._now - self._progressed_at > stall_s):
+        if gave_up or self._now - max(self._progressed_at, self._stuck_since or self._now) > stall_s:
             why = [f"this cloud gave up: {self.beacon.reason}"] * self.retired
-            why += [self.peers.explain(cloud) for cloud in sorted(self.out - {self.seat.cloud})]
+            why += [self.peers.explain(cloud) for cloud in sorted(self._passed - {self.seat.cloud})]
             task = min(self.turns.blocked or self.course.undecided)
             return self._undecided(task, "; ".join(why) or f"the votes that it needs did not come in {stall_s:.0f} s")
         return None
@@ -240,7 +245,7 @@ class Voter:
         for task in tasks:
             if task in course.undecided:
                 ballots = self.ledger.ballots(task, course.input_of(task) or b"")
-                self.turns.review(task, ballots, self.out, self._now)
+                self.turns.review(task, ballots, self._passed, self._now)
             else:
                 self.turns.close(task)
                 self._record_losses(task)
@@ -259,12 +264,13 @@ class Voter:
                         )
 
     def _reckon_clouds(self) -> None:
-        self.silent = self.peers.silent(self._now) - self.peers.saying(Beacon.DONE)
-        out = self.silent | self.peers.saying(Beacon.RETIRED) | ({self.seat.cloud} if self.retired else set())
-        if out != self.out:
-            for cloud in sorted(out - self.out - {self.seat.cloud}):
-                self._say_once(("out", cloud), f"{self.peers.explain(cloud)}, so others take its turns")
-            self.out = out
+        done = self.peers.saying(Beacon.DONE)
+        self.silent = self.peers.silent(self._now) - done
+        self.out = self.silent | self.peers.saying(Beacon.RETIRED) | ({self.seat.cloud} if self.retired else set())
+        for cloud in sorted(self.out - self._passed - {self.seat.cloud}):
+            self._say_once(("out", cloud), f"{self.peers.explain(cloud)}, so others take its turns")
+        if (passed := self.out | done) != self._passed:
+            self._passed = passed
             self._review(sorted(self.course.undecided))
 
     def _signal(self) -> None:

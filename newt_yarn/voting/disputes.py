@@ -44,7 +44,11 @@ def certified_error(course: Course) -> NewtError:
     assert course.failure
     task, certificate = course.failure
     kind = InputError if course.outcome(task).error == InputError.__name__ else ProgramError
-    return kind(certificate.ballots[0].vote.detail)
+    # The traceback is not voted on, so one cloud's word for it is not given out as everybody's.
+    told = {ballot.signed.cloud: ballot.vote.detail for ballot in certificate.ballots}
+    if len(set(told.values())) == 1:
+        return kind(told.popitem()[1])
+    return kind("\n".join(f"In cloud {cloud}: {detail}" for cloud, detail in sorted(told.items())))
 
 
 def conflict_error(course: Course, ledger: Ledger) -> UndecidedError:

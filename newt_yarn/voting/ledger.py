@@ -78,7 +78,7 @@ class Ledger:
         self._ballots[task] = kept = kept + fresh
         agreeing = [one for one in kept if _subject(one) == subject]
         if self.quorum.missing(one.voter for one in agreeing) or (known and known.outcome == outcome):
-            self.log.append((bundle, origin))
+            self.log.append((Bundle(votes=[one.signed for one in ballots]), origin))
             return task
         certificate = Certificate(outcome, self._fewest(agreeing))
         if known and self.quorum.f:
@@ -100,8 +100,7 @@ class Ledger:
             raise Forged("a vote that cannot be read") from None
         if vote.task >= self._tasks:
             raise Forged("a vote on no task")
-        # A copy, or the vote would keep alive the whole message that it came in.
-        return Ballot(Signed(cloud=signed.cloud, body=signed.body, signature=signed.signature), vote)
+        return Ballot(bare(signed), vote)
 
     def _has_room(self, ballot: Ballot, kept: list[Ballot]) -> bool:
         cloud, launch = ballot.signed.cloud, ballot.vote.launch
@@ -116,6 +115,11 @@ class Ledger:
             if not self.quorum.missing(one.voter for one in rest):
                 chosen = rest
         return chosen
+
+
+def bare(signed: Signed) -> Signed:
+    """A copy to keep. The original holds on to the message that it came in, and to any padding that a relay added."""
+    return Signed(cloud=signed.cloud, body=signed.body, signature=signed.signature)
 
 
 def _subject(ballot: Ballot) -> tuple[int, bytes, bytes]:
