@@ -7,6 +7,7 @@
 """
 
 from contextlib import suppress
+from functools import partial
 
 from newt_yarn.appmaster.bsp.commits import CommitEnded, CommitManifest, DraftManifest
 from newt_yarn.appmaster.bsp.recovery import Recovery
@@ -130,7 +131,8 @@ class BspJob(Job):
         require(manifests.is_final(final), "the job finished without a final commit")
         ranks = range(self.options.ranks)
         emitted = [record_of(rank, superstep) for superstep in range(self.supersteps) for rank in ranks]
-        require(list(map(bytes, records.read(job_dir, final.shards))) == emitted, "records were lost or repeated")
+        found = records.read(partial(records.stored, job_dir), final.shards)
+        require(list(map(bytes, found)) == emitted, "records were lost or repeated")
 
     def _stored_manifests(self, now):
         found = []
