@@ -144,7 +144,7 @@ def test_a_reserved_port_is_open_to_its_daemon_and_closed_to_other_clusters(
 def test_a_reused_pid_is_not_taken_for_a_daemon(tmp_path: Path) -> None:
     cluster = Cluster(tmp_path, Record(clouds=1, nodes=1, java_home="", jar_folders=[], ports={}))
     cluster.save()
-    namenode = cluster.clouds[0].namenode
+    namenode = cluster.clouds[0].namenodes[0]
     namenode.home.mkdir(parents=True)
     with subprocess.Popen([sys.executable, "-c", "import sys; sys.stdin.read()"], stdin=subprocess.PIPE) as other:
         namenode.pid_file.write_text(str(other.pid))

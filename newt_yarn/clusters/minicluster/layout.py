@@ -18,6 +18,7 @@ class Role(StrEnum):
     DATANODE = "datanode"
     RESOURCEMANAGER = "resourcemanager"
     NODEMANAGER = "nodemanager"
+    KDC = "kdc"
 
 
 PORT_NAMES = {
@@ -25,6 +26,7 @@ PORT_NAMES = {
     Role.DATANODE: ("rpc", "http", "data"),
     Role.RESOURCEMANAGER: ("rpc", "http", "scheduler", "tracker", "admin"),
     Role.NODEMANAGER: ("rpc", "http", "localizer"),
+    Role.KDC: ("rpc",),
 }
 
 
@@ -36,6 +38,8 @@ class Record(msgspec.Struct, frozen=True):
     java_home: str
     jar_folders: list[str]  # Relative to `Cluster.hadoop`.
     ports: dict[str, int]  # By `Daemon.port_key`.
+    kerberos: bool = False
+    ha: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,12 +75,43 @@ class Cluster:
         return self.root / "loopback.jar"
 
     @property
+    def realm(self) -> Path:
+        return self.root / "kerberos"
+
+    @property
+    def krb5_conf(self) -> Path:
+        return self.realm / "krb5.conf"
+
+    @property
+    def daemon_keytab(self) -> Path:
+        return self.realm / "daemons.keytab"
+
+    @property
+    def user_keytab(self) -> Path:
+        return self.realm / "user.keytab"
+
+    @property
+    def user_ticket(self) -> Path:
+        return self.realm / "user.ticket"
+
+    @property
+    def java_options(self) -> list[str]:
+        """For every JVM that talks to the cluster."""
+        return [f"-Djava.security.krb5.conf={self.krb5_conf}"] if self.record.kerberos else []
+
+    @property
+    def kdc(self) -> "Daemon":
+        """It serves all clouds."""
+        return Daemon(self.clouds[0], Role.KDC)
+
+    @property
     def clouds(self) -> list["Cloud"]:
         return [Cloud(self, f"cloud{index}") for index in range(self.record.clouds)]
 
     @property
     def daemons(self) -> list["Daemon"]:
-        return [daemon for cloud in self.clouds for daemon in cloud.daemons]
+        hadoop = [daemon for cloud in self.clouds for daemon in cloud.daemons]
+        return [self.kdc, *hadoop] if self.record.kerberos else hadoop
 
 
 @dataclass(frozen=True)
@@ -102,8 +137,8 @@ class Cloud:
         return [str(self.conf), *map(str, jars)]
 
     @property
-    def namenode(self) -> "Daemon":
-        return Daemon(self, Role.NAMENODE)
+    def namenodes(self) -> list["Daemon"]:
+        return [Daemon(self, Role.NAMENODE, index) for index in ((0, 1) if self.cluster.record.ha else (None,))]
 
     @property
     def datanode(self) -> "Daemon":
@@ -119,7 +154,7 @@ class Cloud:
 
     @property
     def daemons(self) -> list["Daemon"]:
-        return [self.namenode, self.datanode, self.resourcemanager, *self.nodemanagers]
+        return [*self.namenodes, self.datanode, self.resourcemanager, *self.nodemanagers]
 
 
 @dataclass(frozen=True)
@@ -129,8 +164,12 @@ class Daemon:
     index: int | None = None
 
     @property
+    def short_name(self) -> str:
+        return f"{self.role}{'' if self.index is None else self.index}"
+
+    @property
     def name(self) -> str:
-        return f"{self.cloud.name}/{self.role}{'' if self.index is None else self.index}"
+        return f"{self.cloud.name}/{self.short_name}"
 
     @property
     def home(self) -> Path:

@@ -18,6 +18,7 @@ import psutil
 
 from newt_yarn.errors import ClusterError
 
+from . import realm
 from .java import QUICK_START
 from .layout import Daemon, Role
 
@@ -41,18 +42,6 @@ def spawn(daemon: Daemon, arguments: Sequence[str] = ()) -> subprocess.Popen[byt
     scratch.mkdir(parents=True, exist_ok=True)
     with suppress(FileNotFoundError):
         daemon.log.replace(daemon.log.with_suffix(".log.1"))
-    command = [
-        str(cluster.java),
-        *QUICK_START,
-        "-Xms32m",
-        "-Xmx512m",
-        "--add-opens=java.base/java.lang=ALL-UNNAMED",
-        "-Djava.net.preferIPv4Stack=true",
-        f"-Djava.io.tmpdir={scratch}",
-        "-Dhadoop.root.logger=INFO,console",
-        _MAIN_CLASSES[daemon.role],
-        *arguments,
-    ]
     environment = {
         "PATH": os.environ.get("PATH", os.defpath),
         "LANG": "C.UTF-8",
@@ -63,6 +52,11 @@ def spawn(daemon: Daemon, arguments: Sequence[str] = ()) -> subprocess.Popen[byt
         MARKER: str(cluster.root),
         _DAEMON_NAME: daemon.name,
     }
+    if daemon.role is Role.KDC:
+        command = [realm.find_tool("krb5kdc"), "-n"]
+        environment |= realm.variables(cluster)
+    else:
+        command = [*_java_command(daemon, scratch), *arguments]
     with daemon.log.open("wb") as log:
         process = subprocess.Popen(
             command,
@@ -77,6 +71,22 @@ def spawn(daemon: Daemon, arguments: Sequence[str] = ()) -> subprocess.Popen[byt
     threading.Thread(target=process.wait, name=f"reap {daemon.name}", daemon=True).start()
     daemon.pid_file.write_text(str(process.pid))
     return process
+
+
+def _java_command(daemon: Daemon, scratch: Path) -> list[str]:
+    cluster = daemon.cloud.cluster
+    return [
+        str(cluster.java),
+        *QUICK_START,
+        "-Xms32m",
+        "-Xmx512m",
+        "--add-opens=java.base/java.lang=ALL-UNNAMED",
+        "-Djava.net.preferIPv4Stack=true",
+        *cluster.java_options,
+        f"-Djava.io.tmpdir={scratch}",
+        "-Dhadoop.root.logger=INFO,console",
+        _MAIN_CLASSES[daemon.role],
+    ]
 
 
 def find(daemon: Daemon) -> psutil.Process | None:

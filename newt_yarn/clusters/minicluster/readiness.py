@@ -4,10 +4,11 @@ import http.client
 import json
 import os
 import pwd
+import socket
 import subprocess
 import time
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -15,7 +16,7 @@ import psutil
 
 from newt_yarn.errors import ClusterError
 
-from . import processes
+from . import admin, processes, realm
 from .layout import Cloud, Daemon, Role
 
 _TIMEOUT_S = 90
@@ -46,13 +47,27 @@ def wait_until_serving(started: Started, since: float) -> None:
 
 
 def make_user_folders(cloud: Cloud) -> None:
-    user = pwd.getpwuid(os.getuid()).pw_name
-    for path, permission in ((f"/user/{user}", "755"), ("/tmp", "1777")):
-        query = urlencode({"op": "MKDIRS", "permission": permission, "user.name": user})
+    user = superuser = pwd.getpwuid(os.getuid()).pw_name
+    if cloud.cluster.record.kerberos:
+        user, superuser = realm.USER, realm.SUPERUSER
+    for path, operation in (
+        (f"/user/{user}", {"op": "MKDIRS", "permission": "755"}),
+        (f"/user/{user}", {"op": "SETOWNER", "owner": user}),
+        ("/tmp", {"op": "MKDIRS", "permission": "1777"}),
+    ):
+        query = urlencode({**operation, "user.name": superuser})
         try:
-            _request(cloud.namenode, f"/webhdfs/v1{quote(path)}?{query}", "PUT")
+            _request(cloud.namenodes[0], f"/webhdfs/v1{quote(path)}?{query}", "PUT")
         except _NotReadyError as reason:
             raise ClusterError(f"could not make {path} on the HDFS of {cloud.name}: {reason}") from None
+
+
+def is_active(namenode: Daemon) -> bool:
+    """Whether it is not on standby."""
+    try:
+        return bool(_metric(namenode, "State", "Status") == "active")
+    except _NotReadyError as reason:
+        raise ClusterError(str(reason)) from None
 
 
 def _check_alive(started: Started) -> None:
@@ -66,8 +81,13 @@ def _check_serving(daemon: Daemon, since: float) -> None:
     match daemon.role:
         case Role.NAMENODE | Role.DATANODE:
             _metric(daemon, "ClusterId")
-            if _runs(cloud.namenode) and _runs(cloud.datanode):
-                _check_writable(cloud)
+            for namenode in filter(_runs, cloud.namenodes if _runs(cloud.datanode) else ()):
+                _check_writable(namenode)
+        case Role.KDC:
+            try:
+                socket.create_connection(("127.0.0.1", daemon.port("rpc")), timeout=10).close()
+            except OSError as error:
+                raise _NotReadyError(f"{daemon.name} does not answer: {error}") from error
         case Role.RESOURCEMANAGER:
             if _request(daemon, "/ws/v1/cluster/info")["clusterInfo"]["state"] != "STARTED":
                 raise _NotReadyError("it is still starting")
@@ -87,18 +107,23 @@ def _runs(daemon: Daemon) -> bool:
         return False
 
 
-def _check_writable(cloud: Cloud) -> None:
+def _check_writable(namenode: Daemon) -> None:
+    cloud = namenode.cloud
     # Both sides are asked, since each remembers the other from before a restart.
     links = json.loads(_metric(cloud.datanode, "BPServiceActorInfo"))
-    datanodes = json.loads(_metric(cloud.namenode, "LiveNodes")).values()
-    if not any(link["ActorState"] == "RUNNING" for link in links):
+    datanodes = json.loads(_metric(namenode, "LiveNodes")).values()
+    own_links = [link for link in links if link["NamenodeAddress"].endswith(f":{namenode.port('rpc')}")]
+    if not any(link["ActorState"] == "RUNNING" for link in own_links):
         raise _NotReadyError("the DataNode has not registered")
     if not any(datanode["capacity"] for datanode in datanodes):
         raise _NotReadyError("the DataNode has reported no storage")
-    safe_mode = _metric(cloud.namenode, "Safemode")
+    if _metric(namenode, "State", "Status") != "active":
+        return  # A standby may stay in safe mode until it has read the newest edits.
+    safe_mode = _metric(namenode, "Safemode")
     if "In safe mode extension" in safe_mode:
         # All blocks are reported. The NameNode would wait 30 s more, for DataNodes that do not exist.
-        subprocess.run([cloud.bin / "hdfs", "dfsadmin", "-safemode", "leave"], capture_output=True)
+        with suppress(ClusterError):
+            admin.run(cloud, "hdfs", "dfsadmin", "-safemode", "leave")
     if safe_mode:
         raise _NotReadyError(safe_mode)
 
@@ -114,9 +139,9 @@ def _check_registered(node: Daemon, since: float) -> None:
     raise _NotReadyError(f"{node.name} has not registered")
 
 
-def _metric(daemon: Daemon, name: str) -> Any:
+def _metric(daemon: Daemon, name: str, bean: str = "Info") -> Any:
     service = "NameNode" if daemon.role is Role.NAMENODE else "DataNode"
-    beans = _request(daemon, f"/jmx?get=Hadoop:service={service},name={service}Info::{name}")["beans"]
+    beans = _request(daemon, f"/jmx?get=Hadoop:service={service},name={service}{bean}::{name}")["beans"]
     if not beans or name not in beans[0]:
         raise _NotReadyError(f"{daemon.name} is still starting")
     return beans[0][name]
@@ -131,6 +156,6 @@ def _request(daemon: Daemon, path: str, method: str = "GET") -> Any:
             body = response.read()
             if response.status != http.HTTPStatus.OK:
                 raise _NotReadyError(f"{daemon.name} answers {response.status}: {body[:300]!r}")
-            return json.loads(body)
+            return json.loads(body or b"null")
         except (OSError, http.client.HTTPException, ValueError) as error:
             raise _NotReadyError(f"{daemon.name} does not answer: {error}") from error

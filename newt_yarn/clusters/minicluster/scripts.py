@@ -7,6 +7,7 @@ from pathlib import Path
 
 import yaml
 
+from . import realm
 from .java import QUICK_START
 from .layout import Cloud, Cluster
 
@@ -18,11 +19,13 @@ _COMMANDS = {
         "logs": "org.apache.hadoop.yarn.client.cli.LogsCLI",
         "node": "org.apache.hadoop.yarn.client.cli.NodeCLI",
         "queue": "org.apache.hadoop.yarn.client.cli.QueueCLI",
+        "rmadmin": "org.apache.hadoop.yarn.client.cli.RMAdminCLI",
         "version": "org.apache.hadoop.util.VersionInfo",
     },
     "hdfs": {
         "dfs": "org.apache.hadoop.fs.FsShell",
         "dfsadmin": "org.apache.hadoop.hdfs.tools.DFSAdmin",
+        "haadmin": "org.apache.hadoop.hdfs.tools.DFSHAAdmin",
         "version": "org.apache.hadoop.util.VersionInfo",
     },
 }
@@ -35,18 +38,30 @@ def write_scripts(cluster: Cluster) -> None:
             (cloud.bin / name).write_text(_launcher(cloud, name, commands))
             (cloud.bin / name).chmod(0o755)
     first = cluster.clouds[0]
-    (cluster.root / "env.sh").write_text(
-        f'export HADOOP_CONF_DIR={shlex.quote(str(first.conf))}\nexport PATH={shlex.quote(str(first.bin))}:"$PATH"\n'
-        f"export NEWT_ENVIRONMENT={shlex.quote(sys.executable)}\n"
-    )
+    variables, login = {"HADOOP_CONF_DIR": str(first.conf), "NEWT_ENVIRONMENT": sys.executable}, {}
+    if cluster.record.kerberos:
+        variables |= {
+            "KRB5_CONFIG": str(cluster.krb5_conf),
+            "KRB5CCNAME": f"FILE:{cluster.user_ticket}",
+            "SKEIN_DRIVER_JAVA_OPTIONS": " ".join(cluster.java_options),
+        }
+        login = {
+            "principal": realm.USER_PRINCIPAL,
+            "keytab": str(cluster.user_keytab),
+            "krb5_conf": str(cluster.krb5_conf),
+        }
+    exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
+    (cluster.root / "env.sh").write_text(f'{exports}export PATH={shlex.quote(str(first.bin))}:"$PATH"\n')
     entries = [
-        {"name": cloud.name, "hadoop_conf": str(cloud.conf), "environment": sys.executable} for cloud in cluster.clouds
+        {"name": cloud.name, "hadoop_conf": str(cloud.conf), "environment": sys.executable, **login}
+        for cloud in cluster.clouds
     ]
     (cluster.root / "clusters.yaml").write_text(yaml.safe_dump({"clusters": entries}, sort_keys=False))
 
 
 def _launcher(cloud: Cloud, name: str, commands: Mapping[str, str]) -> str:
-    java = shlex.join([str(cloud.cluster.java), *QUICK_START, "--add-opens=java.base/java.lang=ALL-UNNAMED"])
+    options = [*QUICK_START, "--add-opens=java.base/java.lang=ALL-UNNAMED", *cloud.cluster.java_options]
+    java = shlex.join([str(cloud.cluster.java), *options])
     conf, *wildcards = cloud.classpath
     jars = [str(jar) for wildcard in wildcards for jar in sorted(Path(wildcard).parent.glob("*.jar"))]
     lines = [
