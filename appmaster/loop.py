@@ -68,7 +68,7 @@ class Master:
         self._generation = job_dir.fence()
         self.journal = Journal(self._generation)
         credentials = tls.Credentials(job_dir.credentials_file.read())
-        ip = tls.own_address(os.environ["NM_HOST"] if launch.cluster else None)
+        ip = tls.own_address(launch.cluster)
         setting = Setting(job_dir, job_dir.job(), launch, self._generation, credentials, ip, self.dispatch)
         self._setting = setting
         self.role = open_role(setting, self._clock())

@@ -50,7 +50,7 @@ class Process:
         self.locate = inputs.locator(self.job.inputs, self.job_dir.root)
         cluster = self.launch.cluster
         self.credentials = tls.Credentials(self.job_dir.credentials_file.read())
-        self.ip = tls.own_address(os.environ["NM_HOST"] if cluster else None)
+        self.ip = tls.own_address(cluster)
         self.ports = cluster.ports if cluster else None
         packed = self.job_dir.read_code(self.launch.code)
         os.chdir(self._working_folder())

@@ -74,7 +74,7 @@ class MapOutputServer:
         method: Any = grpc.unary_stream_rpc_method_handler
         handler = tls.handler(FETCH, method(self._serve, FetchRequest.FromString, Chunk.SerializeToString))
         self._server = grpc.aio.server(handlers=[handler], options=tls.SERVER_OPTIONS)
-        ip = tls.own_address(os.environ["NM_HOST"] if cluster else None)
+        ip = tls.own_address(cluster)
         address = tls.listen(self._server, credentials, ip, cluster.ports if cluster else None)
         await self._server.start()
         return address

@@ -76,7 +76,7 @@ class MapReduceRole:
             self._background.append(asyncio.create_task(self._locate_blocks()))
         if not self._manifest.t:
             return b""
-        await self._gateway.start(setting.ip, setting.launch.cluster.ports if setting.launch.cluster else None)
+        await self._gateway.start(setting.ip, setting.launch.cluster)
         setting.dispatch(Introduced(self._saved_beacons))
         self._background.append(asyncio.create_task(self._watch_job_dir()))
         assert self.core.voter.signed_beacon

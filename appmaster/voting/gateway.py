@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from newt_yarn.clusters.config import Cluster
 from newt_yarn.protocol import FETCH, GOSSIP, tls
 from newt_yarn.protocol.control_pb2 import Chunk, FetchRequest
 from newt_yarn.protocol.tls import grpc
@@ -74,7 +75,7 @@ class Gateway:
         self._links = {cloud: _Link() for cloud in voter.peers.known}
         self._changed = asyncio.Event()
 
-    async def start(self, ip: str, ports: str | None) -> None:
+    async def start(self, ip: str, cluster: Cluster | None) -> None:
         gossip: Any = grpc.unary_stream_rpc_method_handler(
             self._serve_news, GossipRequest.FromString, News.SerializeToString
         )
@@ -84,9 +85,9 @@ class Gateway:
         handlers = [tls.handler(GOSSIP, gossip), tls.handler(FETCH, fetch)]
         self._server = grpc.aio.server(handlers=handlers, options=tls.SERVER_OPTIONS)
         peers = self._credentials.trusting(*(self._clouds[cloud].certificate for cloud in self._links))
-        address = tls.listen(self._server, peers, ip, ports)
+        address = tls.listen(self._server, peers, ip, cluster.ports if cluster else None)
         await self._server.start()
-        self._dispatch(Listening(address))
+        self._dispatch(Listening(cluster.advertised(address) if cluster else address))
 
     def share(self) -> None:
         """Wakes the streams to peers, and dials those whose address has changed."""

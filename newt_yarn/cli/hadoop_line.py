@@ -1,17 +1,17 @@
 """Parses the command line of Hadoop Streaming."""
 
-import getpass
-import os
 import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from newt_yarn.clusters import config
 from newt_yarn.errors import InputError
 from newt_yarn.mapreduce import hadoop_settings
 from newt_yarn.mapreduce.streaming import Streaming
 from newt_yarn.options import Options
+from newt_yarn.storage import kerberos
 from newt_yarn.units import MIB
 
 _SWITCHES = {"lazyOutput", "verbose"}
@@ -111,11 +111,7 @@ def parse(words: Sequence[Word]) -> HadoopLine:
 
 def job_and_options(line: HadoopLine, flags: dict[str, Any]) -> tuple[Streaming, dict[str, Any]]:
     """Where newt's own flags say the same thing as the line, they win."""
-    options = {
-        name: value
-        for name, value in _options(line, flags.get("on") is not None).items()
-        if flags.get(name) in (None, ())
-    }
+    options = {name: value for name, value in _options(line, flags.get("on")).items() if flags.get(name) in (None, ())}
     reducer, combiner = line.single.get("reducer"), line.single.get("combiner")
     if reducer == "NONE" or (flags | options)["reducers"] == 0:
         reducer, combiner, options["reducers"] = None, None, 0
@@ -131,7 +127,7 @@ def job_and_options(line: HadoopLine, flags: dict[str, Any]) -> tuple[Streaming,
     return job, options
 
 
-def _options(line: HadoopLine, on_cluster: bool) -> dict[str, Any]:
+def _options(line: HadoopLine, on: str | None) -> dict[str, Any]:
     """As in Hadoop, there is one reducer unless the line says otherwise."""
     settings = hadoop_settings.current_names(line.settings)
 
@@ -144,8 +140,8 @@ def _options(line: HadoopLine, on_cluster: bool) -> dict[str, Any]:
     # One container runs maps and reduces, and holds the engine as well as the command.
     memory = max((number(name, 1) or 0) * MIB for name in hadoop_settings.MEMORY)
     return {
-        "input": [_place(path, on_cluster) for path in line.inputs],
-        "output": _place(line.single["output"], on_cluster),
+        "input": [_place(path, on) for path in line.inputs],
+        "output": _place(line.single["output"], on),
         "format": "text",
         "files": line.files,
         "reducers": 1 if reducers is None else reducers,
@@ -161,9 +157,9 @@ def _with_slashes(path: str) -> str:
     return re.sub(r"^(file|hdfs|viewfs):/(?!/)", r"\1:///", path)
 
 
-def _place(path: str, on_cluster: bool) -> str:
+def _place(path: str, on: str | None) -> str:
     path = _with_slashes(path)
-    if not path or not on_cluster or re.match(r"\w+://", path):
+    if not path or not on or re.match(r"\w+://", path):
         return path
-    user = os.environ.get("HADOOP_USER_NAME") or getpass.getuser()
-    return "hdfs://" + posixpath.normpath(posixpath.join("/user", user, path))
+    home = kerberos.home(None if on == "yarn" else config.load(on)[0].hadoop_conf)
+    return "hdfs://" + posixpath.normpath(posixpath.join(home, path))

@@ -18,6 +18,7 @@ from newt_yarn import report
 from newt_yarn.bsp import manifests
 from newt_yarn.client import environments, staging
 from newt_yarn.client.master import RemoteMaster
+from newt_yarn.client.renewal import Renewal
 from newt_yarn.client.terminal import Audience
 from newt_yarn.clusters.config import Cluster
 from newt_yarn.clusters.launcher import Launcher, launcher_for
@@ -43,6 +44,7 @@ class CloudJob:
         self.abandoned = False
         """Set from another thread, to end `follow`."""
         self._own_launcher = launcher
+        self._renewal = Renewal(place, job)
         self._seen = (0, 0)
         """The generation and number of the next log entry to show."""
 
@@ -110,6 +112,9 @@ class CloudJob:
             if verdict := self.verdict():
                 self.show_stored(terminal)
                 return verdict
+            if self._renewal.is_due(self.launch):
+                self._renewal.renew(self.launch, self._launcher, terminal.note)
+                self._refresh()
             if master := self._master():
                 heard = True
                 if verdict := self._watch(master, terminal):
@@ -137,6 +142,8 @@ class CloudJob:
                 if status["state"] != "running":
                     return status
                 terminal.status(status)
+            if self._renewal.is_due(self.launch):
+                break
         return None
 
     @storage_errors()

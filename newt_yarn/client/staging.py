@@ -1,6 +1,5 @@
 """Puts all that a job needs into its directory."""
 
-import getpass
 import os
 import re
 import secrets
@@ -17,7 +16,7 @@ from newt_yarn.clusters.config import Cluster
 from newt_yarn.errors import InputError
 from newt_yarn.options import Options
 from newt_yarn.shipping import code, modules, snapshot
-from newt_yarn.storage import StoredPath, blobs, documents, inputs, is_url, locate
+from newt_yarn.storage import StoredPath, blobs, documents, inputs, is_url, kerberos, locate
 from newt_yarn.storage.jobdir import KERNEL_VARIABLES, THREAD_VARIABLES, Digested, Job, JobDir, Kind, Launch
 
 Upload = Callable[[], None]
@@ -64,8 +63,7 @@ def place_job_dir(given: str | None, name: str, cluster: Cluster | None) -> JobD
         safe = re.sub(r"[^A-Za-z0-9_.-]+", "-", name).strip("-.")[:40] or "job"
         given = f"{'' if cluster else '~/'}.newt/jobs/{safe}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
     if cluster and not is_url(given):
-        user = os.environ.get("HADOOP_USER_NAME") or getpass.getuser()
-        given = "hdfs://" + os.path.join("/user", user, given)
+        given = "hdfs://" + (given if given.startswith("/") else f"{kerberos.home(cluster.hadoop_conf)}/{given}")
     return JobDir(locate(given, cluster.hadoop_conf if cluster else None))
 
 

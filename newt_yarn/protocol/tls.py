@@ -1,10 +1,11 @@
 """Every listener and channel of a job: gRPC with mutual TLS, no proxies, and keepalives."""
 
+import ipaddress
 import os
 import random
 import socket
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # failures reach the user as errors of ours
 os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
@@ -13,6 +14,9 @@ import grpc as grpc
 
 from newt_yarn.errors import ClusterError
 from newt_yarn.protocol import PEER_NAME
+
+if TYPE_CHECKING:
+    from newt_yarn.clusters.config import Cluster
 
 GrpcOptions = Sequence[tuple[str, Any]]
 
@@ -68,10 +72,20 @@ def handler(path: str, method: Any) -> grpc.GenericRpcHandler:
     return grpc.method_handlers_generic_handler(service, {name: method})
 
 
-def own_address(node: str | None) -> str:
-    """The address to listen on and to advertise: the NodeManager's, or loopback in a local job."""
-    if node is None:
+def own_address(cluster: "Cluster | None") -> str:
+    """The address to listen on: the node's in the cluster's `network`, or its NodeManager's, or locally loopback."""
+    if cluster is None:
         return "127.0.0.1"
+    node = os.environ["NM_HOST"]
+    if cluster.network:
+        import psutil
+
+        entries = [entry for interface in psutil.net_if_addrs().values() for entry in interface]
+        own = [entry.address for entry in entries if entry.family in (socket.AF_INET, socket.AF_INET6)]
+        for address in own:
+            if ipaddress.ip_address(address) in ipaddress.ip_network(cluster.network):
+                return address
+        raise ClusterError(f"{node} has no address in the cluster's `network` {cluster.network}, only {', '.join(own)}")
     found = socket.getaddrinfo(node, None, type=socket.SOCK_STREAM)
     return str(min(found, key=lambda entry: entry[0] != socket.AF_INET)[4][0])
 

@@ -1,13 +1,14 @@
 """Files on local disk and HDFS behind one interface, and the job directory built on them."""
 
 import os
+import re
 from urllib.parse import urlsplit
 
 from newt_yarn.errors import InputError
 from newt_yarn.storage.local import LocalPath
 from newt_yarn.storage.path import StoredPath
 
-__all__ = ["StoredPath", "is_url", "locate"]
+__all__ = ["StoredPath", "file_systems", "is_url", "locate"]
 
 _HADOOP_SCHEMES = ("hdfs", "viewfs")
 
@@ -15,6 +16,11 @@ _HADOOP_SCHEMES = ("hdfs", "viewfs")
 def is_url(path: str) -> bool:
     scheme, separator, _ = path.partition("://")
     return bool(separator) and scheme.isalnum() and urlsplit(path).scheme != "file"
+
+
+def file_systems(*paths: str) -> list[str]:
+    """The Hadoop file systems that these paths name."""
+    return sorted({found[0] for path in paths if (found := re.match(rf"({'|'.join(_HADOOP_SCHEMES)})://[^/]+", path))})
 
 
 def locate(path: str, hadoop_conf: str | None = None) -> StoredPath:

@@ -6,13 +6,12 @@ import os
 import posixpath
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from typing import Any, BinaryIO, Self
 
 import hdfs_native
 
-from newt_yarn.errors import InputError
-from newt_yarn.storage import hadoop_conf
+from newt_yarn.errors import ClusterError, InputError
+from newt_yarn.storage import hadoop_conf, hdfs_client, kerberos
 from newt_yarn.storage.path import StoredPath
 
 _CHUNK_BYTES = 4 << 20
@@ -28,17 +27,12 @@ def locate(file_system: str | None, path: str, conf: str | None) -> "HdfsPath":
     return HdfsPath(file_system, "/" + posixpath.normpath(path).lstrip("/"), conf)
 
 
-@cache
-def _client(file_system: str, conf: str | None) -> hdfs_native.Client:
-    return hdfs_native.Client(file_system, config_dir=conf)
-
-
 @contextmanager
 def _os_errors(place: "HdfsPath") -> Iterator[None]:
     """hdfs-native raises RuntimeError for most failures, with the Java exception in its text."""
     try:
         yield
-    except (RuntimeError, OSError) as error:
+    except (RuntimeError, OSError, ClusterError) as error:
         text = str(error)
         if isinstance(error, FileNotFoundError) or "java.io.FileNotFoundException" in text:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(place)) from None
@@ -62,7 +56,7 @@ class HdfsPath(StoredPath):
 
     @property
     def _hdfs(self) -> hdfs_native.Client:
-        return _client(self.file_system, self._conf)
+        return hdfs_client.connect(self.file_system, self._conf, kerberos.login_for(self._conf))
 
     def open(self) -> BinaryIO:
         with _os_errors(self):

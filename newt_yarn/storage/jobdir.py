@@ -86,6 +86,8 @@ class Launched(msgspec.Struct, frozen=True):
     host: str = ""
     pid: int = 0
     started: float = 0.0
+    renew_at: float | None = None
+    """When to replace the application, because its delegation tokens are about to run out."""
 
 
 class MasterAddress(msgspec.Struct, frozen=True):
