@@ -12,14 +12,14 @@ from tests.impostor import gateway_of
 
 
 class Proxy:
-    def __init__(self, target, delay_s):
+    def __init__(self, target, delay_s, at=("127.0.0.1", 0)):
         """With a delay of None it takes connections and passes nothing on."""
         host, _, port = target.rpartition(":")
         self.connections = 0
         self._target, self._delay_s = (host, int(port)), delay_s
-        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._listener = socket.create_server(at)
         self._sockets = [self._listener]
-        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
+        self.address = f"{at[0]}:{self._listener.getsockname()[1]}"
         threading.Thread(target=self._accept, daemon=True).start()
 
     def close(self):

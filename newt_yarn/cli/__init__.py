@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from newt_yarn.cli import algorithms, demo, life, mapreduce, minicluster, pack, run, streaming, voting
+from newt_yarn.cli import algorithms, demo, doctor, life, mapreduce, minicluster, pack, run, streaming, voting
 from newt_yarn.cli.jobs import fail
 from newt_yarn.errors import NewtError
 
@@ -26,6 +26,7 @@ for _command in (
     *voting.COMMANDS,
     pack.pack,
     demo.demo,
+    doctor.doctor,
     minicluster.minicluster,
 ):
     newt.add_command(_command)
