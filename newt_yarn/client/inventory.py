@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from newt_yarn import report
 from newt_yarn.client import federation, staging
 from newt_yarn.client.api import handle_of
 from newt_yarn.client.cloud import CloudJob
@@ -80,7 +81,9 @@ def _examine(job_dir: str, clusters: list[Cluster]) -> Listed:
     found = federation.find(job_dir, clusters)
     clouds = list(found.clouds.values())
     verdicts = [cloud.verdict() for cloud in clouds]
-    states = [(verdict or cloud.status())["state"] for cloud, verdict in zip(clouds, verdicts, strict=True)]
+    states = [
+        report.checked(verdict or cloud.status())["state"] for cloud, verdict in zip(clouds, verdicts, strict=True)
+    ]
     doubts = [_doubt(cloud) for cloud, verdict in zip(clouds, verdicts, strict=True) if not verdict]
     if found.manifest and len(clouds) < len(found.manifest.unchecked().clouds):
         doubts.append("some of its clouds cannot be reached from here")

@@ -1,6 +1,9 @@
 """The history's bounds, and figures that could break a chart or mislead."""
 
+import asyncio
+import json
 import socket
+import time
 import urllib.error
 import urllib.request
 from itertools import pairwise
@@ -11,16 +14,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from newt_yarn.appmaster.events import Reported
+from newt_yarn.appmaster.recorder import Recorder
 from newt_yarn.appmaster.web import PageServer
-from newt_yarn.monitor import charts, metrics, page
+from newt_yarn.monitor import charts, history, metrics, page
 from newt_yarn.monitor.history import LARGEST, POINTS, Curve, History, Rank
 from newt_yarn.monitor.snapshot import Account, Snapshot, Standing
+from newt_yarn.protocol.control_pb2 import Progressed, Report
+from newt_yarn.storage import locate
+from newt_yarn.storage.jobdir import Generation, Launch
 from tests import snapshots
 
 
-def snapshot_with(history, standing=None):
+def snapshot_with(recorded, standing=None):
     standing = standing or Standing("running")
-    return Snapshot("job", "bsp", 0, standing, [Account(0, "", standing, history)])
+    return Snapshot("job", "bsp", 0, standing, [Account(0, "", standing, recorded)])
 
 
 def test_a_curve_keeps_its_ends_and_an_even_spread_within_its_bound():
@@ -38,8 +46,8 @@ def test_any_figure_that_a_history_can_hold_is_drawn_inside_its_chart(values, en
     for axis in (charts.value_axis(values), charts.time_axis(end), charts.count_axis(end)):
         assert 1 <= len(axis.ticks) <= 12
         assert all(0 <= axis.at(value) <= 100 for value in values)
-    history = History(elapsed_s=end, figures={"figure": Curve([(end, value) for value in values])})
-    assert 'class="half figure"' in page.render(snapshot_with(history))
+    recorded = History(elapsed_s=end, figures={"figure": Curve([(end, value) for value in values])})
+    assert 'class="half figure"' in page.render(snapshot_with(recorded))
 
 
 def test_a_residual_gets_a_logarithmic_axis_and_a_count_does_not():
@@ -80,3 +88,29 @@ def test_the_live_page_answers_only_the_process_that_proxies_it():
         for server in (ours, theirs):
             server.shutdown()
             server.server_close()
+
+
+def test_a_history_stays_readable_and_small_however_much_happens(tmp_path):
+    """Reading it back checks every bound."""
+    (generation := Generation(locate(str(tmp_path)), 1)).folder.mkdir()
+    launch, turn = Launch(1, "", "", {}, {}, 0, None, time.time(), 1), 0
+
+    def report():
+        phase, link = (("computing", "up"), ("recovering", "down"))[turn % 2]
+        fields = {"supersteps": turn, "checkpoints": turn, "checkpoint_superstep": turn}
+        return fields | {"phase": phase, "links": {"p" * 500: link}}
+
+    recorder = Recorder(generation, launch, report)
+    for turn in range(3000):
+        figures = {"n" * 500: turn, f"figure {turn}": 1.5, "huge": 10**400, "list": [1], "flag": True}
+        recorder.watch(Reported("1-0", Report(progressed=Progressed(figures=json.dumps(figures)))), [])
+        recorder.note("long " * 500)
+        recorder.sample()
+        if turn % 1000 == 0:
+            asyncio.run(recorder.save())
+    asyncio.run(recorder.close())
+    (file,) = (tmp_path / "gen-1").iterdir()
+    assert file.stat().st_size < 200_000
+    stored = history.load(generation)
+    assert stored.progress.points[-1][1] == stored.figures["n" * 100].points[-1][1] == 2999
+    assert not {"huge", "list", "flag"} & stored.figures.keys()
