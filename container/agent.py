@@ -101,7 +101,7 @@ class Agent:
         while command := await _read(call):
             if command.HasField("prepare"):
                 self._prepare(command.epoch)
-            elif self._active and command.epoch == self._epoch:
+            elif self._active and command.epoch in (self._epoch, ""):
                 self._active.command(command)
 
     async def _send(self, call: Any) -> None:

@@ -52,7 +52,7 @@ class Retries:
         return kind(f"{message}\nThis happened {self._failures[task]} times.")
 
     def excuse(self, task: int) -> None:
-        """An execution could not get its input. Counting that would let another cloud retire this one."""
+        """A reduce could not get its input. Counting that would let another cloud retire this one."""
         self._excused[task] += 1
 
     def is_spent(self, task: int) -> bool:

@@ -15,18 +15,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from newt_yarn import report
-from newt_yarn.errors import ClusterError, NewtError
+from newt_yarn.errors import ClusterError, NewtError, ProgramError
 from newt_yarn.mapreduce.plan import Plan
 from newt_yarn.mapreduce.tasks import Tasks
 from newt_yarn.options import Options
 from newt_yarn.protocol import control_pb2
-from newt_yarn.protocol.control_pb2 import Failed, RunTask, Sources, TaskEnded
+from newt_yarn.protocol.control_pb2 import Failed, RunTask, TaskEnded
 from newt_yarn.protocol.voting_pb2 import Outcome
 from newt_yarn.storage.jobdir import Launch
 from newt_yarn.voting.course import phase_number
-from newt_yarn.voting.ledger import Ledger
+from newt_yarn.voting.ledger import OUTCOME_LIMIT_BYTES, Ledger
 
-from ..events import Command, ContainerGranted, ContainerJoined, ContainerLost, End, Event, Note, Reported, Ticked
+from ..events import Command, ContainerGranted, ContainerJoined, ContainerLost, End, Event, Note, Reported, Send, Ticked
 from ..membership import Membership
 from ..voting.voter import Seat, Voter
 from .backlog import Backlog
@@ -38,7 +38,6 @@ from .staffing import Staffing
 from .supply import PartFetched, Supply
 from .workers import Run, Worker, Workers
 
-_SOURCES_PER_MESSAGE = 20_000
 _LOOK_AHEAD = 64
 """How far into a phase's backlog a worker looks, and so how far one host's replicas run ahead of another's."""
 
@@ -194,7 +193,12 @@ class Scheduler:
         if ended.unavailable:
             self._out.append(Note(f"{self.tasks.name(run.task)} will run again: {ended.reason}"))
             self.supply.unavailable(ended.unavailable, worker.sources_sent)
-            self.retries.excuse(run.task)
+            if self.tasks[run.task].is_reduce:
+                self.retries.excuse(run.task)
+            return
+        if len(ended.outcome) > OUTCOME_LIMIT_BYTES:
+            what = f"the counters and column names of {self.tasks.name(run.task)}"
+            self._give_up(ProgramError(f"{what} take over {OUTCOME_LIMIT_BYTES >> 10} KiB"))
             return
         self.supply.made(worker, Outcome.FromString(ended.outcome))
         self._laggards.finished(phase_number(self.tasks.phases, run.task), run.task, self._now - run.started)
@@ -340,11 +344,9 @@ class Scheduler:
             self._touch(task)
             return
         command = RunTask(task=task, attempt=executions[task], name=self.tasks.name(task))
-        sources = self.supply.sources
-        while about.is_reduce and worker.sources_sent < len(sources):
-            batch = sources[worker.sources_sent : worker.sources_sent + _SOURCES_PER_MESSAGE]
-            self._workers.send(worker, control_pb2.Command(sources=Sources(sources=batch)))
-            worker.sources_sent += len(batch)
+        if about.is_reduce:
+            self._out += (Send(worker.container, page) for page in self.supply.sources.since(worker.sources_sent))
+            worker.sources_sent = len(self.supply.sources)
         if about.reads and not about.is_reduce:
             command.earlier = self._course.certified[about.reads.start].outcome
         self._workers.start(worker, Run(task, input_id, executions[task], self._now))

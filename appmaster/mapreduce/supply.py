@@ -16,6 +16,7 @@ from newt_yarn.protocol.voting_pb2 import File, Outcome
 
 from ..events import Command, Event
 from ..voting.voter import Voter
+from .sources import SourceLog
 from .workers import Worker, Workers
 
 _FETCHES_PER_CLOUD = 2
@@ -51,8 +52,7 @@ class Supply:
         self.recompute: set[int] = set()
         self.hopeless: int | None = None
         """A task whose output can be neither fetched nor made here."""
-        self.sources: list[MapSource] = []
-        """Every choice of where to read a map's output, in order. Each worker is sent each entry once."""
+        self.sources = SourceLog()
         self._tasks = tasks
         self._voter = voter
         self._workers = workers
@@ -192,7 +192,7 @@ class Supply:
             if source is not None and source != before:
                 self._entry[task] = len(self.sources)
                 address = holder.address if holder else ""
-                self.sources.append(
+                self.sources.add(
                     MapSource(task=task, root=outcome.root, length=outcome.length, address=address, cloud=cloud or 0)
                 )
         needed = not here and cloud is None

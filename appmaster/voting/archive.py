@@ -1,6 +1,7 @@
 """A voter's side of the job directory: it saves the ledger, and reads what clients and operators leave there."""
 
 import asyncio
+import itertools
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -12,6 +13,7 @@ from newt_yarn.protocol.voting_pb2 import Saved, Signed
 from newt_yarn.storage import documents
 from newt_yarn.storage.jobdir import Generation, Introduction, JobDir
 from newt_yarn.voting import stored
+from newt_yarn.voting.ledger import bundle_of
 
 from .voter import Introduced, Voter
 
@@ -44,15 +46,16 @@ class Archive:
         log, peers = self._voter.ledger.log, self._voter.peers.known
         addresses = {cloud: peer.beacon.address for cloud, peer in peers.items() if peer.beacon}
         count, size = len(log), stored.BATCH_BUNDLES
-        batches = [Saved(bundles=[one for one, _ in log[at : at + size]]) for at in range(self._saved, count, size)]
-        if addresses != self._addresses:
-            batches.append(Saved(beacons=[peer.signed for peer in peers.values() if peer.signed]))
+        chunks = [log[at : at + size] for at in range(self._saved, count, size)]
+        beacons = [peer.signed for peer in peers.values() if peer.signed] if addresses != self._addresses else []
 
         def write() -> None:
-            self._append(b"".join(map(stored.encode, batches)))
+            batches = (Saved(bundles=[bundle_of(ballots) for ballots, _ in chunk]) for chunk in chunks)
+            last = [Saved(beacons=beacons)] if beacons else []
+            self._append(b"".join(map(stored.encode, itertools.chain(batches, last))))
             self._saved, self._addresses = count, addresses
 
-        return write if batches else None
+        return write if chunks or beacons else None
 
     def introductions(self) -> list[Introduced]:
         """Those that are new since the last call."""

@@ -7,6 +7,7 @@ Invariants:
 """
 
 from newt_yarn.protocol.voting_pb2 import Beacon, Bundle, GossipRequest, News
+from newt_yarn.voting.ledger import bundle_of
 
 from .voter import Voter
 
@@ -31,11 +32,11 @@ class Feed:
         bundles: list[Bundle] = []
         beacons, size = [], 0
         while self._seen < len(log) and len(bundles) < NEWS_BUNDLES and size < _NEWS_BYTES:
-            bundle, origin = log[self._seen]
+            ballots, origin = log[self._seen]
             self._seen += 1
             if origin != self._listener:
-                bundles.append(bundle)
-                size += bundle.ByteSize()
+                bundles.append(bundle_of(ballots))
+                size += bundles[-1].ByteSize()
         relayed = [(peer.signed, peer.beacon) for peer in voter.peers.known.values() if peer.heard]
         for signed, beacon in [(voter.signed_beacon, voter.beacon), *relayed]:
             if not signed or not beacon or signed.cloud == self._cloud or self._sent.get(signed.cloud) is signed:

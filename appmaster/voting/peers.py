@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 
 from newt_yarn.protocol.voting_pb2 import Beacon, Signed
 from newt_yarn.voting.keys import BEACON, Keyring
-from newt_yarn.voting.ledger import Forged, bare
+from newt_yarn.voting.ledger import Forged
 
 SILENCE_S = 8.0
 
@@ -45,7 +45,8 @@ class Peers:
             return False
         if len(signed.body) > _BEACON_LIMIT_BYTES or not self._keyring.is_genuine(BEACON, signed):
             raise Forged("a beacon with a wrong signature")
-        peer.signed, peer.beacon = bare(signed), beacon
+        # A copy, without any padding that a relay added.
+        peer.signed, peer.beacon = Signed(cloud=signed.cloud, body=signed.body, signature=signed.signature), beacon
         peer.heard = alive and beacon.launch == self._launch
         if peer.heard:
             peer.suspect_at = now + SILENCE_S

@@ -7,10 +7,14 @@ Invariants:
   `Quorum.cap` from each cloud and each of those from another host.
 - A cloud can make the ledger keep only `Quorum.attempts` votes for a task and launch. A whole
   certificate is accepted even so, or a liar could crowd its own good vote out of a peer's ledger.
+- Nor can it fill the memory with large votes: those that are in no certificate's camp share `_UNPROVEN_BYTES`,
+  and the others are not much larger than an honest cloud's.
 - With f > 0 a certificate is never replaced. With f = 0 a vote is a certificate and the last one holds:
   a job that is not deterministic gives another outcome when a lost one is made again.
 """
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
@@ -20,19 +24,51 @@ from newt_yarn.voting.keys import VOTE, Keyring
 from newt_yarn.voting.quorum import Quorum, Voter
 
 VOTE_LIMIT_BYTES = 64 << 10
+OUTCOME_LIMIT_BYTES = 62 << 10
+
+_SMALL_VOTE_BYTES = 512
+_UNPROVEN_BYTES = 32 << 20
 
 
 class Forged(Exception):
     """No honest party would have sent this."""
 
 
+class Envelope(NamedTuple):
+    """The fields of a Signed."""
+
+    cloud: int
+    body: bytes
+    signature: bytes
+
+
+class Statement(NamedTuple):
+    """The fields of a Vote."""
+
+    task: int
+    input: bytes
+    outcome: bytes
+    incarnation: int
+    launch: int
+    attempt: int
+    host: str
+    seconds: float
+    detail: str
+
+
 class Ballot(NamedTuple):
-    signed: Signed
-    vote: Vote
+    """A vote in plain tuples. A protobuf message takes a kilobyte, and would keep any padding that a relay added."""
+
+    signed: Envelope
+    vote: Statement
 
     @property
     def voter(self) -> Voter:
         return self.signed.cloud, self.vote.host
+
+
+def bundle_of(ballots: Iterable[Ballot]) -> Bundle:
+    return Bundle(votes=[one.signed._asdict() for one in ballots])
 
 
 class Certificate(NamedTuple):
@@ -43,7 +79,7 @@ class Certificate(NamedTuple):
 class Ledger:
     def __init__(self, quorum: Quorum, keyring: Keyring, tasks: int, launch: int) -> None:
         self.quorum = quorum
-        self.log: list[tuple[Bundle, object]] = []
+        self.log: list[tuple[list[Ballot], object]] = []
         """What was accepted, in order, each with its origin. Peers and storage are sent this."""
         self.conflict: tuple[Certificate, Certificate] | None = None
         self._keyring = keyring
@@ -51,6 +87,9 @@ class Ledger:
         self._launch = launch
         self._ballots: dict[int, list[Ballot]] = {}
         self._certificates: dict[tuple[int, bytes], Certificate] = {}
+        self._unproven = Counter[int]()
+        """For each cloud, the `_excess` of its votes for outcomes with no certificate."""
+        self._detail_bytes = max(_SMALL_VOTE_BYTES, _UNPROVEN_BYTES // (tasks or 1))
 
     def ballots(self, task: int, input_id: bytes) -> list[Ballot]:
         return [ballot for ballot in self._ballots.get(task, ()) if ballot.vote.input == input_id]
@@ -71,15 +110,22 @@ class Ledger:
         fresh = [one for one in ballots if all(one.signed != other.signed for other in kept)]
         if whole and known and known.outcome == outcome:
             return None
-        if not whole and not (fresh and self._has_room(fresh[0], kept)):
+        if not whole and not (fresh and self._has_room(fresh[0], kept) and (own or self._can_afford(fresh[0], kept))):
             return None
-        if not own and not all(self._keyring.is_genuine(VOTE, one.signed) for one in fresh):
+        unchecked = (signed for signed, one in zip(bundle.votes, ballots, strict=True) if one in fresh)
+        if not own and not all(self._keyring.is_genuine(VOTE, signed) for signed in unchecked):
             raise Forged("a vote with a wrong signature")
         self._ballots[task] = kept = kept + fresh
         agreeing = [one for one in kept if _subject(one) == subject]
-        if self.quorum.missing(one.voter for one in agreeing) or (known and known.outcome == outcome):
-            self.log.append((Bundle(votes=[one.signed for one in ballots]), origin))
+        if self.quorum.missing(one.voter for one in agreeing):
+            self._unproven[fresh[0].signed.cloud] += _excess(fresh[0])
+            self.log.append((fresh, origin))
             return task
+        if known and known.outcome == outcome:
+            self.log.append((fresh, origin))
+            return task
+        for one in agreeing:
+            self._unproven[one.signed.cloud] -= 0 if one in fresh else _excess(one)
         certificate = Certificate(outcome, self._fewest(agreeing))
         if known and self.quorum.f:
             if self.conflict:
@@ -87,7 +133,7 @@ class Ledger:
             self.conflict = known, certificate
         else:
             self._certificates[task, input_id] = certificate
-        self.log.append((Bundle(votes=[one.signed for one in certificate.ballots]), origin if whole else None))
+        self.log.append((certificate.ballots, origin if whole else None))
         return task
 
     def _parsed(self, signed: Signed) -> Ballot:
@@ -95,17 +141,27 @@ class Ledger:
             raise Forged("a vote that is too large, or of no cloud")
         try:
             vote = Vote.FromString(signed.body)
-            Outcome.FromString(vote.outcome)
+            is_error = bool(Outcome.FromString(vote.outcome).error)
         except DecodeError:
             raise Forged("a vote that cannot be read") from None
         if vote.task >= self._tasks:
             raise Forged("a vote on no task")
-        return Ballot(bare(signed), vote)
+        if not is_error and len(signed.body) - len(vote.outcome) > self._detail_bytes:
+            raise Forged("a vote that is padded")
+        said = vote.task, vote.input, vote.outcome
+        cast = vote.incarnation, vote.launch, vote.attempt, vote.host, vote.seconds, vote.detail
+        return Ballot(Envelope(signed.cloud, signed.body, signed.signature), Statement(*said, *cast))
 
     def _has_room(self, ballot: Ballot, kept: list[Ballot]) -> bool:
         cloud, launch = ballot.signed.cloud, ballot.vote.launch
         used = sum((one.signed.cloud, one.vote.launch) == (cloud, launch) for one in kept)
-        return launch <= self._launch and used < self.quorum.attempts
+        return 0 < launch <= self._launch and used < self.quorum.attempts
+
+    def _can_afford(self, ballot: Ballot, kept: list[Ballot]) -> bool:
+        """One that completes a certificate always can be, so a cloud that is only far ahead holds nothing up."""
+        if not _excess(ballot) or self._unproven[ballot.signed.cloud] + _excess(ballot) <= _UNPROVEN_BYTES:
+            return True
+        return not self.quorum.missing(one.voter for one in (*kept, ballot) if _subject(one) == _subject(ballot))
 
     def _fewest(self, agreeing: list[Ballot]) -> list[Ballot]:
         """Exactly f + 1 of them that still make a certificate."""
@@ -117,9 +173,8 @@ class Ledger:
         return chosen
 
 
-def bare(signed: Signed) -> Signed:
-    """A copy to keep. The original holds on to the message that it came in, and to any padding that a relay added."""
-    return Signed(cloud=signed.cloud, body=signed.body, signature=signed.signature)
+def _excess(ballot: Ballot) -> int:
+    return max(0, len(ballot.signed.body) - _SMALL_VOTE_BYTES)
 
 
 def _subject(ballot: Ballot) -> tuple[int, bytes, bytes]:

@@ -2,6 +2,7 @@
 
 from newt_yarn.protocol.voting_pb2 import Beacon, Bundle, News, Outcome, Signed, Vote
 from newt_yarn.voting.keys import BEACON, VOTE
+from newt_yarn.voting.ledger import bundle_of
 from tests.simulation import answers
 from tests.simulation.cloud import TICK_S
 from tests.simulation.keys import HashKeyring
@@ -108,7 +109,7 @@ class Byzantine(Process):
     def _relay(self, task, input_id):
         """Genuine votes, some dropped, some twice, in any order, and padded with fields that nobody knows."""
         masters = [cloud.master for cloud in self._job.clouds if cloud.master]
-        known = [bundle.votes for master in masters for bundle, _ in master.voter.ledger.log]
+        known = [bundle_of(ballots).votes for master in masters for ballots, _ in master.voter.ledger.log]
         return [list(map(_padded, votes)) for votes in self.world.rng.choices(known, k=4)] if known else []
 
     def _talk_nonsense(self, task, input_id):

@@ -213,7 +213,7 @@ class Container(Process):
             self.epoch = command.epoch
             self.end_process()
             self.later(self.world.latency(), self.prepare)
-        elif command.epoch == self.epoch:
+        elif command.epoch in (self.epoch, ""):
             self.act(command)
 
     def tell(self, **report):

@@ -103,7 +103,7 @@ class MapReduceJob(Job):
             for task in master.voter.course.undecided:
                 ballots = ledger.ballots(task, master.voter.course.input_of(task))
                 kept = sum(ballot.signed.cloud == liar.number for ballot in ballots)
-                require(kept <= (self.launch + 1) * quorum.attempts, f"{kept} votes of {liar} on one task are kept")
+                require(kept <= self.launch * quorum.attempts, f"{kept} votes of {liar} on one task are kept")
 
     def check_output(self, cloud):
         """Gives whether the cloud has published."""

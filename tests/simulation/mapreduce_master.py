@@ -14,7 +14,7 @@ from newt_yarn.appmaster.voting.voter import Heard, Introduced, Listening, Seat,
 from newt_yarn.errors import ClusterError, IntegrityError
 from newt_yarn.mapreduce.parts import stored_name
 from newt_yarn.voting import stored
-from newt_yarn.voting.ledger import Ledger
+from newt_yarn.voting.ledger import Ledger, bundle_of
 from tests.simulation.cloud import Master, launch_of
 from tests.simulation.keys import HashKeyring
 from tests.simulation.overlay import Link
@@ -60,7 +60,7 @@ class MapReduceMaster(Master):
     def check(self):
         log = self.voter.ledger.log
         if len(log) > self._checked:
-            self.job.check_votes(self, [bundle for bundle, _ in log[self._checked :]])
+            self.job.check_votes(self, [bundle_of(ballots) for ballots, _ in log[self._checked :]])
             self._checked = len(log)
 
     def execute(self, command):

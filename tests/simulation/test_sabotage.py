@@ -27,7 +27,6 @@ from newt_yarn.errors import UndecidedError
 from newt_yarn.protocol.control_pb2 import Report, ShardWritten
 from newt_yarn.protocol.voting_pb2 import Beacon, Bundle, Outcome
 from newt_yarn.storage.jobdir import Generation, JobDir
-from newt_yarn.voting import ledger
 from newt_yarn.voting.course import Course
 from newt_yarn.voting.ledger import Certificate, Ledger
 from newt_yarn.voting.quorum import Quorum
@@ -167,11 +166,6 @@ def run_a_spare_replica_from_the_start(real, self, needed, *rest):
 @breaks(Ledger, "admit", (1, 1), WRONG)
 def skip_the_signatures(real, self, bundle, origin=None, own=False):
     return real(self, bundle, origin, own=True)
-
-
-@breaks(ledger, "bare", (1, 1), "padding")
-def keep_what_a_relay_added(real, signed):
-    return signed
 
 
 @breaks(Quorum, "missing", (0, 1), WRONG)

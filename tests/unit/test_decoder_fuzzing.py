@@ -18,7 +18,7 @@ from newt_yarn.storage.jobdir import JobDir
 from newt_yarn.voting import stored
 from newt_yarn.voting.course import phases_of
 from newt_yarn.voting.keys import BEACON, VOTE
-from newt_yarn.voting.ledger import Ledger
+from newt_yarn.voting.ledger import Ledger, bundle_of
 from tests.simulation.disk import Disk
 from tests.simulation.world import World
 from tests.votes import Federation, outcome
@@ -73,7 +73,8 @@ def test_news_that_was_changed_on_the_way_adds_nothing_that_was_not_signed():
         except DecodeError:
             continue
         seen[shunned] += 1
-        assert all(signed.cloud == 0 or signed == vote for bundle, _ in voter.ledger.log for signed in bundle.votes)
+        kept = [signed for ballots, _ in voter.ledger.log for signed in bundle_of(ballots).votes]
+        assert all(signed.cloud == 0 or signed == vote for signed in kept)
         assert [peer.signed for peer in voter.peers.known.values()] in ([None, None], [None, beacon])
     assert min(seen[True], seen[False]) > 50
 

@@ -5,7 +5,7 @@ from newt_yarn.errors import UndecidedError
 from newt_yarn.protocol.voting_pb2 import Bundle, Outcome, Signed
 from newt_yarn.voting import disputes
 from newt_yarn.voting.course import Course, phases_of
-from newt_yarn.voting.ledger import VOTE_LIMIT_BYTES, Forged, Ledger
+from newt_yarn.voting.ledger import VOTE_LIMIT_BYTES, Forged, Ledger, bundle_of
 from tests.votes import Federation, outcome
 
 
@@ -65,12 +65,36 @@ def test_a_flood_is_bounded_and_cannot_crowd_out_a_certificate(three):
     assert three.ledger.certificate(0, b"").outcome == outcome("right")
 
 
+def large(number):
+    return Outcome(root=b"%d" % number, counters="x" * 60_000).SerializeToString()
+
+
+def test_large_votes_that_nobody_seconds_are_kept_only_up_to_a_limit():
+    three = Federation(1, 1, tasks=1000)
+    kept = [task for task in range(1000) if three.vote(1, task=task, outcome=large(task)) is not None]
+    assert 30 << 20 < len(kept) * 60_000 < 33 << 20
+    assert three.vote(1, task=999) == 999
+    three.vote(2, task=998, outcome=large(998))
+    assert three.vote(1, task=998, outcome=large(998)) == 998
+    assert three.vote(1, task=997, outcome=large(997)) is None
+    three.vote(2, task=0, outcome=large(0))
+    assert three.vote(1, task=997, outcome=large(997)) == 997
+
+
+def test_in_a_large_job_only_an_error_has_room_for_details():
+    three = Federation(1, 1, tasks=100_000)
+    with pytest.raises(Forged, match="padded"):
+        three.vote(1, detail="x" * 1000)
+    assert three.vote(1, host="x" * 260, input=bytes(32)) == 0
+    assert three.vote(1, outcome=Outcome(error="ProgramError").SerializeToString(), detail="x" * 16_000) == 0
+
+
 def test_the_log_rebuilds_the_ledger(three):
     for cloud, said in enumerate(["right", "wrong", "right"]):
         three.vote(cloud, said)
     copy = Ledger(three.quorum, three.keyring(1), 2, 1)
-    for bundle, _ in three.ledger.log:
-        copy.admit(bundle)
+    for ballots, _ in three.ledger.log:
+        copy.admit(bundle_of(ballots))
     assert copy.ballots(0, b"") == three.ledger.ballots(0, b"")
     assert copy.certificate(0, b"") == three.ledger.certificate(0, b"")
 
