@@ -75,7 +75,7 @@ class Turns:
                 yield task
 
     def _open(
-        self, needed: int, cast: Counter[int], counted: Counter[int] | None, passed: Collection[int]
+        self, needed: int, cast: Counter[int], counted: dict[int, int] | None, passed: Collection[int]
     ) -> list[int]:
         opened: list[int] = []
         reached = Counter[int]()
@@ -83,7 +83,7 @@ class Turns:
             if len(opened) == needed:
                 break
             reached[cloud] += 1
-            useless = counted is not None and counted[cloud] + opened.count(cloud) >= self._quorum.cap
+            useless = counted is not None and counted.get(cloud, 0) + opened.count(cloud) >= self._quorum.cap
             if reached[cloud] > cast[cloud] and cloud not in passed and not useless:
                 opened.append(cloud)
         return opened

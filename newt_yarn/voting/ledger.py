@@ -13,6 +13,7 @@ Invariants:
   a job that is not deterministic gives another outcome when a lost one is made again.
 """
 
+import operator
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -56,6 +57,9 @@ class Statement(NamedTuple):
     detail: str
 
 
+_fields_of = operator.attrgetter(*Statement._fields)
+
+
 class Ballot(NamedTuple):
     """A vote in plain tuples. A protobuf message takes a kilobyte, and would keep any padding that a relay added."""
 
@@ -68,7 +72,9 @@ class Ballot(NamedTuple):
 
 
 def bundle_of(ballots: Iterable[Ballot]) -> Bundle:
-    return Bundle(votes=[one.signed._asdict() for one in ballots])
+    return Bundle(
+        votes=[Signed(cloud=cloud, body=body, signature=signature) for (cloud, body, signature), _ in ballots]
+    )
 
 
 class Certificate(NamedTuple):
@@ -148,9 +154,7 @@ class Ledger:
             raise Forged("a vote on no task")
         if not is_error and len(signed.body) - len(vote.outcome) > self._detail_bytes:
             raise Forged("a vote that is padded")
-        said = vote.task, vote.input, vote.outcome
-        cast = vote.incarnation, vote.launch, vote.attempt, vote.host, vote.seconds, vote.detail
-        return Ballot(Envelope(signed.cloud, signed.body, signed.signature), Statement(*said, *cast))
+        return Ballot(Envelope(signed.cloud, signed.body, signed.signature), Statement._make(_fields_of(vote)))
 
     def _has_room(self, ballot: Ballot, kept: list[Ballot]) -> bool:
         cloud, launch = ballot.signed.cloud, ballot.vote.launch

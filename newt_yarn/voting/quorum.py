@@ -1,6 +1,5 @@
 """The arithmetic of voting: n = 2t + 1 clouds, of which t may be faulty, and at most f equal wrong answers."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,15 +45,17 @@ class Quorum:
         each, extra = divmod(self.f + 1, self.t + 1)
         return each + (cloud < extra) if self.is_active(cloud) else 0
 
-    def counted(self, voters: Iterable[Voter]) -> Counter[int]:
-        """Of votes for one outcome, how many count for each cloud."""
-        hosts = Counter(cloud for cloud, _ in set(voters))
-        return Counter({cloud: min(count, self.cap) for cloud, count in hosts.items()})
+    def counted(self, voters: Iterable[Voter]) -> dict[int, int]:
+        """Of votes for one outcome, how many count for each cloud that cast any."""
+        counted: dict[int, int] = {}
+        for cloud, _ in set(voters):
+            counted[cloud] = min(counted.get(cloud, 0) + 1, self.cap)
+        return counted
 
     def missing(self, voters: Iterable[Voter]) -> int:
         """How many more votes these need. A certificate needs none: f + 1 that count, from t + 1 clouds."""
         counted = self.counted(voters)
-        return max(0, self.f + 1 - counted.total(), self.t + 1 - len(counted))
+        return max(0, self.f + 1 - sum(counted.values()), self.t + 1 - len(counted))
 
     @property
     def attempts(self) -> int:

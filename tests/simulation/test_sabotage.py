@@ -175,7 +175,7 @@ def certify_with_f_votes(real, self, voters):
 
 @breaks(Quorum, "missing", (2, 3), WRONG)
 def certify_without_t_plus_1_clouds(real, self, voters):
-    return max(0, self.f + 1 - self.counted(voters).total())
+    return max(0, self.f + 1 - sum(self.counted(voters).values()))
 
 
 @breaks(Quorum, "counted", (1, 3), WRONG)

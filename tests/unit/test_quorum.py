@@ -25,7 +25,7 @@ def test_an_impossible_quorum_is_refused(clouds, faults, complaint):
 
 def test_the_cap_alone_fails_at_t_2_f_3():
     quorum, two_faulty_clouds = Quorum(2, 3), voters(2, 2)
-    assert quorum.counted(two_faulty_clouds).total() == quorum.f + 1
+    assert sum(quorum.counted(two_faulty_clouds).values()) == quorum.f + 1
     assert quorum.missing(two_faulty_clouds) == 1
     assert quorum.missing(voters(2, 1, 1)) == 0
 
