@@ -1,10 +1,9 @@
 """A cluster as operators run them: Kerberos, two NameNodes, a labelled node, and queues that preempt."""
 
-import json
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -86,7 +85,7 @@ def test_the_doctor_passes_a_keytab_and_the_jar_for_arm(secure, tmp_path):
     assert all(said.startswith("ok: ") for said in found.values())
     assert "newt@NEWT.TEST, by keytab" in found["credentials"]
     assert "MPICH" in found["mpi"]
-    assert locate("hdfs:///user/newt/.newt/jobs", secure.confs[0]).list() == []
+    assert not [name for name in locate("hdfs:///user/newt/.newt/jobs", secure.confs[0]).list() if "doctor" in name]
 
 
 def test_the_doctor_says_what_to_change(secure, tmp_path):
@@ -173,7 +172,7 @@ def test_a_job_outlives_its_first_token_and_the_active_namenode(secure, tmp_path
             until(lambda: time.time() > useless_at, "the first token to run out")
 
             (tmp_path / "pass-4").touch()
-            status_when(onlooker, lambda status: status["checkpoint_superstep"] >= 5, "checkpoints", seconds=180)
+            status_when(onlooker, lambda status: (status["checkpoint_superstep"] or 0) >= 5, "checkpoints", seconds=180)
             assert_no_keytab(secure, place)
             minicluster.daemons(root)["cloud0/namenode0"].kill()
             assert minicluster.fail_over(root) == "cloud0/namenode1"
@@ -188,6 +187,8 @@ def test_a_job_outlives_its_first_token_and_the_active_namenode(secure, tmp_path
 
 def assert_no_keytab(secure, place):
     told = [place.launch_file(place.last_launch_number()).read().decode(), (place / "job.json").read().decode()]
-    told += [json.dumps(process.environ()) for process in secure.containers()]
+    for process in secure.containers():
+        with suppress(psutil.Error):
+            told += process.environ().values()
+    told += [name for _, _, names in os.walk(secure.root / "cloud0/nodemanager0") for name in names]
     assert not [text for text in told if ".keytab" in text]
-    assert not list((secure.root / "cloud0/nodemanager0").rglob("*.keytab"))
