@@ -3,7 +3,7 @@
 import os
 import signal
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
@@ -32,6 +32,8 @@ class NeverJoined(Event):
 
 
 class Allocator(Protocol):
+    nodes: Sequence[str]
+
     def request(self, container: str, away_from: frozenset[str]) -> None: ...
 
     def kill(self, container: str) -> None: ...
@@ -55,6 +57,7 @@ class LocalAllocator:
     def __init__(self, scratch: StoredPath, launch_file: str, post: Post) -> None:
         self._scratch = scratch
         self._launch_file = launch_file
+        self.nodes: Sequence[str] = ()
         self._post = post
         self._agents: dict[str, subprocess.Popen[bytes]] = {}
 

@@ -69,7 +69,9 @@ class Master:
         self.journal = Journal(self._generation)
         credentials = tls.Credentials(job_dir.credentials_file.read())
         ip = tls.own_address(launch.cluster)
-        setting = Setting(job_dir, job_dir.job(), launch, self._generation, credentials, ip, self.dispatch)
+        setting = Setting(
+            job_dir, job_dir.job(), launch, self._generation, credentials, ip, self.dispatch, self.allocator.nodes
+        )
         self._setting = setting
         self.role = open_role(setting, self._clock())
         self._recorder = Recorder(self._generation, launch, lambda: self.role.report(self._clock()))

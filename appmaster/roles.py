@@ -1,6 +1,6 @@
 """What differs between kinds of job in a master: the core, and the I/O that only that core orders."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -20,6 +20,8 @@ class Setting:
     credentials: tls.Credentials
     ip: str
     dispatch: Callable[[Event], None]
+    nodes: Sequence[str]
+    """Those on which a container can be had by keeping it away from the others."""
 
 
 class Role(Protocol):
@@ -45,6 +47,10 @@ class Role(Protocol):
 
 
 def open_role(setting: Setting, now: float) -> Role:
+    if setting.job.kind == "bsp" and setting.job.options.faults:
+        from .voted_bsp.role import VotedBspRole
+
+        return VotedBspRole(setting, now)
     if setting.job.kind == "bsp":
         from .bsp.role import BspRole
 

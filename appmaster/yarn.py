@@ -8,7 +8,7 @@ import queue
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -40,6 +40,7 @@ class YarnAllocator:
         services, self._has_access_list = specification.services, specification.acls.enable
         self._joined: set[str] = set()
         self._pinned = {name: service.nodes[0] for name, service in services.items() if service.nodes}
+        self.nodes: Sequence[str] = sorted(self._pinned.values())
         self._names: dict[str, str] = {}
         self._ids: dict[str, str] = {}
         self._unclaimed: list[str] = []

@@ -79,9 +79,13 @@ class Machine:
                     f"rank {self.comm.rank} gave done() a value that cannot be {self.form.refusal}: {error}"
                 ) from None
         comm = self.comm
-        return self._snapshot_program((self.label, comm.rng, self._inbox(), comm._reduced, generators.get()))
+        return self._snapshot_program((self.label, comm.rng, self.inbox(), comm._reduced, generators.get()))
 
-    def _inbox(self) -> list[Batch]:
+    def attributes(self) -> dict[str, Any]:
+        state = self.program.__getstate__()
+        return state if isinstance(state, dict) else {"state": state}
+
+    def inbox(self) -> list[Batch]:
         """A captured value may be a pickle, which a voted state must not hold."""
         return _converted(self.comm._inbox, release, self.form.codec) if self.form.voted else self.comm._inbox
 

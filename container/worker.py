@@ -32,6 +32,7 @@ class Worker:
         self._process = process
         plan = SignedManifest.read(process.job_dir).unchecked().plan
         jobs = process.initial_state()
+        assert plan
         assert isinstance(jobs, list)
         self._tasks = Tasks(plan)
         self._folder = process.scratch / "task"

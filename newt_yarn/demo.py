@@ -51,7 +51,7 @@ def _solve(folder: Path, on: str | None) -> None:
     line = scipy.sparse.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(_SIDE, _SIDE))
     scipy.sparse.save_npz(matrix := folder / "laplacian.npz", scipy.sparse.csr_array(scipy.sparse.kronsum(line, line)))
     calm = newt.run(ConjugateGradient(matrix), inline=True)
-    on = on if len(config.load(on)) == 1 else None
+    on = on if len(config.load(on)) == 1 else None  # several clusters would vote on it
     job_dir = None if on else folder / "solve"
     result = newt.run(LosesAWorker(matrix), input=matrix, checkpoint_every=_CHECKPOINT_EVERY, on=on, job_dir=job_dir)
     same = np.concatenate(result.values).tobytes() == np.concatenate(calm.values).tobytes()

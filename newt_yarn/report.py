@@ -59,6 +59,10 @@ class _Shape(msgspec.Struct):
     phases: list[_Phase] = []
     figures: dict[str, Any] = {}
     executions: int = 0
+    supersteps: int = 0
+    recoveries: int = 0
+    rate: float | None = None
+    checkpoint_superstep: int | None = None
     local_maps: int = 0
     disputes: int = 0
     digest_bytes: int = 0

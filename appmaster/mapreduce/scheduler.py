@@ -129,7 +129,7 @@ class Scheduler:
                     "done": len(tasks) - undecided[n] if n <= course.open_phase else 0,
                     "task_seconds": self._laggards.mean_s(n),
                 }
-                for n, (name, tasks) in enumerate(course.phases)
+                for n, (name, tasks, _) in enumerate(course.phases)
             ],
             "workers": self._most_busy,
             "published": self._publisher.published,

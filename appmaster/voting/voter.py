@@ -14,7 +14,7 @@ from typing import Any
 
 from newt_yarn.errors import NewtError, UndecidedError
 from newt_yarn.protocol.voting_pb2 import Beacon, Bundle, Signed, Vote
-from newt_yarn.voting import disputes
+from newt_yarn.voting import disputes, likeness
 from newt_yarn.voting.course import Course, Phase
 from newt_yarn.voting.keys import BEACON, VOTE, Keyring
 from newt_yarn.voting.ledger import Forged, Ledger
@@ -228,7 +228,7 @@ class Voter:
             beacon = self.peers.known[signed.cloud].beacon
             if beacon and beacon.platform and beacon.platform != self.seat.platform:
                 warning = f"cloud {signed.cloud} runs {beacon.platform!r}, and this one {self.seat.platform!r}"
-                self._say_once(("platform", signed.cloud), f"{warning}; honest replicas may disagree")
+                self._say_once(("platform", signed.cloud), f"{warning}. {likeness.ADVICE}")
 
     def _admit(self, bundle: Bundle, origin: object, own: bool = False) -> None:
         if (task := self.ledger.admit(bundle, origin, own=own)) is None:

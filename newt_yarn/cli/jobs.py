@@ -31,6 +31,10 @@ _COMMON = (
     click.option("--viewers", multiple=True, metavar="USER", help="Who else may see the job in YARN; '*' for all."),
     click.option("--spares", type=int, help="Containers kept warm to replace lost ones. Default: 1."),
     click.option("--allocation-timeout", type=float, metavar="SECONDS", help="How long to wait for containers."),
+    click.option("--clouds", type=int, help="Vote among this many local clouds."),
+    click.option("--faults", type=int, help="How many equal wrong answers to outvote."),
+    click.option("--repair/--no-repair", default=None, help="Whether data may cross clouds. Default: it may."),
+    click.option("--vote-timeout", type=float, metavar="SECONDS", help="When a late vote gets another replica."),
     click.option("--inline", is_flag=True, help="Run everything in this process, for a debugger."),
     click.option("--detach", is_flag=True, help="Print the job directory and leave the job running."),
     json_flag,
@@ -51,10 +55,6 @@ _MAPREDUCE = (
     click.option("--workers", type=int, help="The most in each cloud. Default: the cores here, 16 on YARN."),
     click.option("--reducers", type=int, help="Default: one for each 64 MiB of input."),
     click.option("--split-size", metavar="SIZE", help="The input of one map."),
-    click.option("--clouds", type=int, help="Vote among this many local clouds."),
-    click.option("--faults", type=int, help="How many equal wrong answers to outvote."),
-    click.option("--repair/--no-repair", default=None, help="Whether data may cross clouds. Default: it may."),
-    click.option("--vote-timeout", type=float, metavar="SECONDS", help="When a late vote gets another replica."),
 )
 
 

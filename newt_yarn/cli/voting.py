@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from newt_yarn.bsp.program import Program
 from newt_yarn.cli.jobs import ending, json_flag, on_flag
 from newt_yarn.errors import InputError
 
@@ -43,16 +44,20 @@ def verify(job_dir: str, output: str | None, on: str | None, as_json: bool) -> N
 @click.option("--encoding", help="Of text input. Default: UTF-8.")
 @click.option("--reducers", type=int)
 @click.option("--split-size", metavar="SIZE", help="At most 1 MiB.")
+@click.option("--ranks", "-n", type=int)
+@click.option("--supersteps", type=click.IntRange(min=1), default=1000, show_default=True, help="The most to compare.")
 @on_flag
 @json_flag
-def check(target: str, arguments: tuple[str, ...], on: str | None, as_json: bool, **flags: Any) -> None:
-    """Run a job twice on a sample, here, and show the first record that differs."""
+def check(
+    target: str, arguments: tuple[str, ...], supersteps: int, on: str | None, as_json: bool, **flags: Any
+) -> None:
+    """Run a job twice on a sample, here, and show the first record or attribute that differs."""
     from dataclasses import asdict
 
     from msgspec.structs import replace
 
     from newt_yarn.cli.loading import instantiate, load_class
-    from newt_yarn.client import determinism
+    from newt_yarn.client import bsp_determinism, determinism
     from newt_yarn.options import parse_options
 
     with ending(as_json):
@@ -62,18 +67,18 @@ def check(target: str, arguments: tuple[str, ...], on: str | None, as_json: bool
             options = replace(options, **{name: getattr(given, name) for name, value in flags.items() if value})
             cwd = "." if flags["input"] or not os.path.isdir(cwd) else cwd
         else:
-            jobs, options = [instantiate(load_class(target), arguments)], given
-        tasks, difference = determinism.find_difference(jobs, options, cwd)
+            jobs, options = instantiate(load_class(target), arguments), given
+        if isinstance(jobs, Program):
+            unit, (tasks, difference) = "supersteps", bsp_determinism.find_difference(jobs, options, cwd, supersteps)
+        else:
+            chain = jobs if isinstance(jobs, list) else [jobs]
+            unit, (tasks, difference) = "tasks", determinism.find_difference(chain, options, cwd)
     if as_json:
         click.echo(
-            json.dumps(
-                {"deterministic": not difference, "tasks": tasks, "difference": difference and asdict(difference)}
-            )
+            json.dumps({"deterministic": not difference, unit: tasks, "difference": difference and asdict(difference)})
         )
     else:
-        click.echo(
-            difference or f"two runs of {tasks} tasks, under different hash seeds and scheduling, gave the same bytes"
-        )
+        click.echo(difference or f"two runs of {tasks} {unit}, under different hash seeds, gave the same bytes")
     sys.exit(1 if difference else 0)
 
 

@@ -31,8 +31,8 @@ def run(job: Runnable, **options: Any) -> Result:
     if not options.get("inline"):
         return submit(job, **options).result()
     work, parsed = _check(job, options)
-    if parsed.on:
-        raise InputError("inline runs a job in this process, so it cannot be combined with on")
+    if parsed.on or parsed.faults or (parsed.clouds or 1) > 1:
+        raise InputError("inline runs a job once, in this process, so it cannot be combined with on, clouds or faults")
     with storage_errors():
         return _side(work).run_inline(work, parsed)  # type: ignore[no-any-return]
 
@@ -62,7 +62,7 @@ def attach(job_dir: PathLike, *, on: PathLike | None = None) -> Handle:
 
 
 def handle_of(found: federation.Found) -> Handle:
-    if next(iter(found.clouds.values())).job.kind == "bsp":
+    if found.manifest is None:
         from newt_yarn.client.bsp import BspHandle
 
         return BspHandle(found.clouds[0])
@@ -129,8 +129,8 @@ def _side(work: object) -> Any:
 
 
 def _replace_code(earlier: cloud.CloudJob, kind: type[Program]) -> dict[str, Any]:
-    if earlier.job.kind != "bsp":
-        raise InputError("a MapReduce job cannot go on with changed code: its certificates are for the code submitted")
+    if earlier.job.is_certified:
+        raise InputError("this job cannot go on with changed code: its certificates are for the code submitted")
     if not (isinstance(kind, type) and issubclass(kind, Program)):
         raise ProgramError("code must be a subclass of newt.Program")
     steps_of(kind)

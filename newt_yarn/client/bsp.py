@@ -17,18 +17,19 @@ from newt_yarn.client.handle import Handle
 from newt_yarn.client.result import Result, code_of, remember
 from newt_yarn.client.terminal import Audience
 from newt_yarn.clusters.config import Cluster
-from newt_yarn.errors import InputError, IntegrityError
+from newt_yarn.errors import IntegrityError
 from newt_yarn.options import Options
 from newt_yarn.protocol import credentials
 from newt_yarn.protocol.control_pb2 import Manifest
-from newt_yarn.shipping import snapshot
+from newt_yarn.shipping import code, snapshot
 from newt_yarn.storage import blobs
 
 
 def submit(program: Program, options: Options, clusters: list[Cluster]) -> Handle:
     created = time.time()
-    _refuse_voting(options, clusters)
     steps_of(type(program))
+    if options.faults or (len(clusters) or options.clouds or 1) > 1:
+        return _submit_voted(program, options, clusters, created)
     surveyed, found, state = staging.capture(program)
     cluster, name = next(iter(clusters), None), options.name or type(program).__name__
     options = replace(options, output=output.check(program, options.output, cluster))
@@ -41,7 +42,6 @@ def submit(program: Program, options: Options, clusters: list[Cluster]) -> Handl
 
 def run_inline(program: Program, options: Options) -> Result:
     created = time.time()
-    _refuse_voting(options, [])
     surveyed, _, state = staging.capture(program)
     target = output.check(program, options.output, None)
     began = time.time()
@@ -64,9 +64,15 @@ def run_inline(program: Program, options: Options) -> Result:
     return Result(finished, lambda: values, lambda: map(surveyed.codec.loads, emitted))
 
 
-def _refuse_voting(options: Options, clusters: list[Cluster]) -> None:
-    if options.faults or (options.clouds or len(clusters)) > 1:
-        raise InputError("only MapReduce jobs can be voted on; a BSP program runs in one cloud, without faults")
+def _submit_voted(program: Program, options: Options, clusters: list[Cluster], created: float) -> Handle:
+    from newt_yarn.bsp.canonical import Canonical
+    from newt_yarn.client import certified_submission
+
+    quorum, members = certified_submission.members_of(options, clusters)
+    snapshot.take_naming(type(program).__name__, vars(program), program, Canonical(code.survey(type(program))[0].codec))
+    options = replace(options, output=output.check(program, options.output, members[0]))
+    # Replicas within one cloud each keep to their own nodes, so the master must place their containers.
+    return certified_submission.submit(program, None, options, clusters, options.ranks * (quorum.cap == 1), created)
 
 
 class BspHandle(Handle):

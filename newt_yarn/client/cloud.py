@@ -224,7 +224,7 @@ class CloudJob:
         return self._from_storage("interrupted", ClusterError(text))
 
     def _from_storage(self, state: str, error: NewtError | None, **more: Any) -> Report:
-        if self.job.kind == "bsp":
+        if not self.job.is_certified:
             (readable, _), attempts = self.place.read(lambda now: (manifests.readable(now), now.attempts()))
             newest = readable[-1] if readable else None
             more |= {"supersteps": newest.superstep if newest else 0, **manifests.report_fields(newest), "result": None}

@@ -7,15 +7,14 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import chdir
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from msgspec.structs import replace
 
 from newt_yarn.client import api, mapreduce
-from newt_yarn.client.certified import Certified
+from newt_yarn.client.certified_parts import CertifiedParts
 from newt_yarn.client.mapreduce_handle import MapReduceHandle
 from newt_yarn.client.result import code_of
-from newt_yarn.errors import InputError
 from newt_yarn.mapreduce.jobs import Job, TaskJob
 from newt_yarn.mapreduce.plan import Plan
 from newt_yarn.mapreduce.tasks import Tasks
@@ -44,12 +43,10 @@ class Difference:
         )
 
 
-def stored_job(job_dir: str, on: str | None) -> tuple[list[Job], Options, str]:
-    """The jobs, options and working folder of an earlier submission."""
+def stored_job(job_dir: str, on: str | None) -> tuple[Any, Options, str]:
+    """The program or list of jobs, the options and the working folder of an earlier submission."""
     handle = api.attach(job_dir, on=on)
-    if not isinstance(handle, MapReduceHandle):
-        raise InputError(f"{job_dir} is not a MapReduce job")
-    cloud = handle.cloud_with_the_code()
+    cloud = handle.certified().cloud_with_the_code() if isinstance(handle, MapReduceHandle) else handle.clouds[0]
     state = blobs.read(cloud.place.state_file, Blob(length=cloud.job.state.length, digest=cloud.job.state.digest))
     jobs = snapshot.restore(state, code_of(cloud.place, cloud.launch.code).codec)
     return jobs, cloud.job.options, cloud.job.cwd
@@ -62,6 +59,7 @@ def find_difference(jobs: Sequence[Job], options: Options, cwd: str = ".") -> tu
     local = replace(local, memory=options.memory, reducers=options.reducers, split_size=split_size)
     with tempfile.TemporaryDirectory(prefix="newt-check-") as folder, chdir(cwd):
         runs = _run_twice(list(jobs), replace(local, output_format=options.output_format), f"{folder}/whole")
+        assert runs[0].manifest.plan
         tasks = Tasks(runs[0].manifest.plan)
         differing = (
             task for task in range(len(tasks)) if len({run.course.certified[task].outcome for run in runs}) > 1
@@ -96,13 +94,13 @@ def _map_only(job: Job) -> Job:
     return shorter
 
 
-def _run_twice(jobs: list[Job], options: Options, folder: str) -> list[Certified]:
+def _run_twice(jobs: list[Job], options: Options, folder: str) -> list[CertifiedParts]:
     runs = []
     for workers, seed in _RUNS:
         own = replace(options, workers=workers, job_dir=f"{folder}-{seed}")
         handle = mapreduce.submit(jobs, own, [], sample=_sampled, variables={"PYTHONHASHSEED": seed})
         handle.result(quiet=True)
-        runs.append(handle.certified())
+        runs.append(cast(CertifiedParts, handle.certified()))
     return runs
 
 

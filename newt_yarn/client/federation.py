@@ -62,7 +62,7 @@ def find(given: str, clusters: list[Cluster]) -> Found:
         members = stored.members
     if members is None:
         only = CloudJob.open(place, first)
-        manifest = SignedManifest.read(place) if only.job.kind == "mapreduce" else None
+        manifest = SignedManifest.read(place) if only.job.is_certified else None
         return Found(str(place), {only.job.cloud: only}, manifest, [])
 
     def open_member(member: Member) -> tuple[CloudJob, SignedManifest]:

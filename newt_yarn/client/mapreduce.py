@@ -2,13 +2,11 @@
 
 import os
 import pkgutil
-import secrets
 import shutil
 import tempfile
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,12 +14,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from newt_yarn import report
-from newt_yarn.client import cloud, federation, staging
+from newt_yarn.client import certified_submission
 from newt_yarn.client.mapreduce_handle import MapReduceHandle
 from newt_yarn.client.parallel import in_parallel
 from newt_yarn.client.result import Result
 from newt_yarn.clusters.config import Cluster
-from newt_yarn.errors import InputError, NewtError, ProgramError
+from newt_yarn.errors import InputError, ProgramError
 from newt_yarn.mapreduce import parts
 from newt_yarn.mapreduce.jobs import Job, check
 from newt_yarn.mapreduce.plan import Plan
@@ -31,12 +29,7 @@ from newt_yarn.mapreduce.sources import find_input
 from newt_yarn.mapreduce.tasks import Tasks
 from newt_yarn.mapreduce.where import default_workers
 from newt_yarn.options import Options
-from newt_yarn.protocol import credentials
-from newt_yarn.storage import blobs, documents, is_url, locate
-from newt_yarn.storage.jobdir import JobDir
-from newt_yarn.voting import keys
-from newt_yarn.voting.manifest import Cloud, Manifest, code_digest
-from newt_yarn.voting.quorum import Quorum
+from newt_yarn.storage import is_url, locate
 
 _PLANNING_S = 15.0
 
@@ -51,71 +44,20 @@ def submit(
 ) -> MapReduceHandle:
     """`sample` and `variables` are for `newt check`."""
     created = time.time()
-    quorum = Quorum.of(len(clusters) or options.clouds or 1, options.faults)
+    quorum, members = certified_submission.members_of(options, clusters)
     if options.workers and options.workers < quorum.cap:
         raise InputError(
             f"faults={quorum.f} needs {quorum.cap} workers in a cloud, on distinct hosts, not {options.workers}"
         )
-    members: list[Cluster | None] = [*clusters] or [None] * quorum.clouds
-    options = replace(options, faults=quorum.f, output=_free_output(options.output, members))
+    options = replace(options, output=_free_output(options.output, members))
     plan, jobs = _agreed_plan(jobs, options, members)
     plan = sample(plan)
-    surveyed, found, state = staging.capture(jobs)
-    packed, name = staging.pack(surveyed, found), options.name or type(jobs[0]).__name__
-    pems, signers = [credentials.generate() for _ in members], [keys.new_key() for _ in members]
-    clouds = [
-        Cloud(member.name if member else f"cloud-{number}", signers[number][1], pems[number][1])
-        for number, member in enumerate(members)
-    ]
-    digest = code_digest(packed.archive, blobs.frame(state))
-    signed = keys.sign_manifest(
-        Manifest(secrets.token_hex(16), digest, plan, options.output, quorum.t, quorum.f, clouds)
-    )
-    top, places = _places(options.job_dir, name, members)
-    named = [str(place) if member else place.root.name for place, member in zip(places, members, strict=True)]
-    receipt = federation.Receipt(signed.job_id, list(map(federation.Member, named, members)))
     workers = min(default_workers(options), Tasks(plan).widest)
-
-    def submit_to(number: int) -> cloud.CloudJob:
-        place, cluster, sources = places[number], members[number], [source.name for source in plan.sources]
-        job, uploads = staging.describe(
-            "mapreduce", name, options, packed, state, sources, place, cluster, pems[number]
-        )
-        uploads.append(partial(place.signing_key_file.create, [signers[number][0]]))
-        uploads.append(partial(documents.write, place.manifest_file, signed))
-        if quorum.t and cluster:
-            uploads.append(partial(documents.write, place.clouds_file, receipt))
-        launch = staging.first_launch(place, packed, options, cluster, created)
-        launch = replace(launch, containers=workers if quorum.is_active(number) else 0, hosts=quorum.share(number) or 1)
-        return cloud.submit(
-            place, replace(job, cloud=number, variables=job.variables | (variables or {})), launch, uploads
-        )
-
-    if quorum.t and not clusters:
-        top.create(None)
-    started, errors = in_parallel(submit_to, dict(enumerate(range(quorum.clouds))))
-    job_dir = str(places[min(started, default=0)] if clusters else top)
-    handle = MapReduceHandle(federation.Found(job_dir, started, signed, []))
-    try:
-        if quorum.t and started:
-            (kept := federation.receipt_file(top)).parent.mkdir(parents=True)
-            kept.delete()
-            documents.write(kept, receipt)
-        handle.restarted(started, errors)
-    except BaseException:
-        with suppress(NewtError, OSError):
-            if started:
-                handle.cancel()
-            for place in [one.place for one in started.values()] + ([top] if quorum.t and not clusters else []):
-                place.root.delete()
-        raise
-    return handle
+    return certified_submission.submit(jobs, plan, options, clusters, workers, created, variables)
 
 
 def run_inline(jobs: list[Job], options: Options) -> Result:
     created = time.time()
-    if options.faults or (options.clouds or 1) > 1:
-        raise InputError("inline runs each task once, in this process, so it cannot be combined with clouds or faults")
     target = _free_output(options.output, [None])
     plan, jobs = _agreed_plan(jobs, options, [None])
     folder, began = Path(tempfile.mkdtemp(prefix="newt-inline-")), time.time()
@@ -186,13 +128,3 @@ def _agreed_plan(jobs: list[Job], options: Options, members: list[Cluster | None
         f"{len(plan.sources)} files of {sum(one.size for one in plan.sources):,} bytes" for plan, _ in plans.values()
     ]
     raise InputError(f"no majority of the clouds holds the same input; they hold {'; '.join(held)}")
-
-
-def _places(given: str | None, name: str, members: list[Cluster | None]) -> tuple[JobDir, list[JobDir]]:
-    """The job's directory, and each cloud's."""
-    top = staging.place_job_dir(given, name, members[0])
-    if len(members) == 1:
-        return top, [top]
-    if members[0] is None:
-        return top, [JobDir(top / f"cloud-{number}") for number in range(len(members))]
-    return top, [staging.place_job_dir(top.root.path, name, member) for member in members]

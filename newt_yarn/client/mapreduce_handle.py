@@ -1,4 +1,4 @@
-"""Follows a MapReduce job in all of its clouds.
+"""Follows a MapReduce job or a voted BSP job in all of its clouds.
 
 A job has finished when the client has checked the certificates and the output itself. It has failed
 when an error is certified, or when so many clouds have ended that no certificate can still come.
@@ -15,6 +15,7 @@ from typing import Any
 from newt_yarn import report
 from newt_yarn.client import federation
 from newt_yarn.client.certified import Certified
+from newt_yarn.client.certified_parts import CertifiedParts
 from newt_yarn.client.cloud import CloudJob
 from newt_yarn.client.handle import Handle
 from newt_yarn.client.parallel import in_parallel
@@ -23,13 +24,12 @@ from newt_yarn.client.terminal import Audience
 from newt_yarn.errors import ClusterError, InputError, IntegrityError, NewtError, ProgramError, storage_errors
 from newt_yarn.report import Report
 from newt_yarn.storage.log import Entry
-from newt_yarn.voting.manifest import code_digest
 
 _INTRODUCE_S = 2.0
 _STATUS_S = 8.0
 _RECHECK_S = 1.0
 _WIND_UP_S = 20.0
-_SUMMED = ("executions", "local_maps", "digest_bytes", "beacon_bytes", "repair_bytes", "relayed_bytes")
+_SUMMED = ("executions", "recoveries", "local_maps", "digest_bytes", "beacon_bytes", "repair_bytes", "relayed_bytes")
 _PER_CLOUD = ("state", "error", "executions", "containers_requested", "published", "links", "master", "containers")
 
 
@@ -44,17 +44,13 @@ class MapReduceHandle(Handle):
     def job_id(self) -> bytes:
         return self._signed.job_id
 
-    def cloud_with_the_code(self) -> CloudJob:
-        """One whose stored code and state are those that the manifest names, and so are safe to load."""
-        for cloud in self.clouds.values():
-            with suppress(OSError, IntegrityError):
-                archive = cloud.place.read_code(cloud.launch.code)
-                if code_digest(archive, cloud.place.state_file.chunks()) == self._manifest.code:
-                    return cloud
-        raise IntegrityError("the stored code is not the code that the manifest names")
-
     def certified(self, numbers: Iterable[int] | None = None) -> Certified:
-        return Certified(self._signed, {number: self.clouds[number] for number in numbers or self.clouds})
+        clouds = {number: self.clouds[number] for number in numbers or self.clouds}
+        if self._manifest.plan:
+            return CertifiedParts(self._signed, clouds)
+        from newt_yarn.client.certified_stretches import CertifiedStretches
+
+        return CertifiedStretches(self._signed, clouds)
 
     def restarted(self, started: dict[int, CloudJob], errors: dict[int, NewtError]) -> None:
         if len(started) <= self._manifest.t:
@@ -78,8 +74,7 @@ class MapReduceHandle(Handle):
         if any(one["state"] == "finished" for one in reports.values()):
             with suppress(NewtError):
                 (certified := self.certified(reports)).require_complete()
-                result = certified.result(self._manifest.output)
-                return self._merged(reports, "finished", None) | certified.fields() | {"result": result}
+                return self._merged(reports, "finished", None) | certified.fields()
         if any(one["state"] == "running" for one in reports.values()):
             return self._merged(reports, "running", None)
         return self._ending(reports)
@@ -90,8 +85,7 @@ class MapReduceHandle(Handle):
             return False
         with suppress(IntegrityError):  # otherwise the masters have something left to repair
             (certified := self.certified()).require_complete()
-            for file in certified.files if self._federated else ():
-                certified.right_copy(file, read=False)
+            certified.require_stored()
             return True
         return False
 
@@ -124,8 +118,8 @@ class MapReduceHandle(Handle):
             raise report.error_of(ending)
         certified, output = collected
         certified = self.certified(reports) if self._federated else certified  # with the votes that came last
-        finished = self._merged(reports, "finished", None) | certified.fields() | {"result": certified.result(output)}
-        return Result(finished, list, certified.records)
+        finished = self._merged(reports, "finished", None) | certified.fields(output)
+        return Result(finished, certified.values, certified.records)
 
     def _reports(self) -> tuple[dict[int, Report], dict[int, NewtError]]:
         return in_parallel(lambda cloud: report.checked(cloud.status()), self.clouds, _STATUS_S)
@@ -204,13 +198,17 @@ class MapReduceHandle(Handle):
     def _merged(self, reports: dict[int, Report], state: str, error: NewtError | None) -> Report:
         """Figures of cost are the masters' own claims, added up."""
         ordered = [one for _, one in sorted(reports.items())]
-        furthest = max(ordered, key=lambda one: sum(phase["done"] for phase in one.get("phases", ())), default={})
+        furthest = max(
+            ordered,
+            key=lambda one: one.get("supersteps", 0) + sum(phase["done"] for phase in one.get("phases", ())),
+            default={},
+        )
         fields = {
             name: value for name, value in furthest.items() if name not in ("state", "job_dir", "error", "error_type")
         }
         if self._federated:
             fields = {name: value for name, value in fields.items() if name not in _PER_CLOUD}
-            fields |= {name: sum(one.get(name, 0) for one in ordered) for name in _SUMMED}
+            fields |= {name: sum(one.get(name, 0) for one in ordered) for name in _SUMMED if name in furthest}
             fields["clouds"] = [
                 {"cloud": number, "name": cloud.name, "state": "unreachable"}
                 | {name: value for name, value in reports.get(number, {}).items() if name in _PER_CLOUD}

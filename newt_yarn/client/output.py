@@ -2,14 +2,15 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import zip_longest
 from typing import Any
 
 from newt_yarn.bsp.program import Program
 from newt_yarn.clusters.config import Cluster
 from newt_yarn.errors import InputError
-from newt_yarn.storage import is_url, locate
+from newt_yarn.storage import StoredPath, is_url, locate
 
 
 def check(program: Program, output: str | None, cluster: Cluster | None) -> str | None:
@@ -31,13 +32,26 @@ def check(program: Program, output: str | None, cluster: Cluster | None) -> str 
 def deliver(kind: type[Program], values: Sequence[Any], output: str, cluster: Cluster | None) -> None:
     """Writes the output, whole or not at all. Finding it there already is fine."""
     target = locate(output, cluster.hadoop_conf if cluster else None)
+    if not target.exists():
+        with _written(kind, values, target.name) as draft:
+            target.publish(draft.chunks(), private=False)
+    elif not holds(kind, values, output, cluster):
+        raise InputError(
+            f"the job has finished, but {output} exists with other content, and is never overwritten; "
+            "move it away and run `newt resume JOB_DIR`"
+        )
+
+
+def holds(kind: type[Program], values: Sequence[Any], output: str, cluster: Cluster | None) -> bool:
+    """Whether the output is there, and is what these values give."""
+    target = locate(output, cluster.hadoop_conf if cluster else None)
+    with _written(kind, values, target.name) as draft:
+        return target.exists() and all(ours == theirs for ours, theirs in zip_longest(draft.chunks(), target.chunks()))
+
+
+@contextmanager
+def _written(kind: type[Program], values: Sequence[Any], name: str) -> Iterator[StoredPath]:
     with tempfile.NamedTemporaryFile() as draft:
         with open(draft.name, "wb") as file:
-            kind.write_output(values, file, target.name)
-        if not target.exists():
-            target.publish(locate(draft.name).chunks(), private=False)
-        elif any(ours != theirs for ours, theirs in zip_longest(locate(draft.name).chunks(), target.chunks())):
-            raise InputError(
-                f"the job has finished, but {output} exists with other content, and is never overwritten; "
-                "move it away and run `newt resume JOB_DIR`"
-            )
+            kind.write_output(values, file, name)
+        yield locate(draft.name)

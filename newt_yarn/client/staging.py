@@ -88,7 +88,7 @@ def describe(
     ]
     found_at: dict[str, str] = {}
     for index, given in enumerate(input_names):
-        if is_url(given) and kind == "mapreduce":  # each cloud resolves it, and its tasks vote on what they read
+        if is_url(given) and (kind == "mapreduce" or options.faults):  # each cloud resolves it for itself
             continue
         source = _existing("input", given, conf)
         found_at[inputs.key(given)] = str(source)

@@ -64,7 +64,9 @@ def build(job_dir: JobDir, job: Job, launch: Launch, cluster: Cluster, nodes: li
 
     services = {SERVICE: service(launch.containers)}
     if launch.hosts > 1 or options.faults:  # Skein has no anti-affinity, but a service can be tied to a node
-        pinned = random.sample(nodes, min(len(nodes), 2 * launch.hosts + _SPARE_NODES))
+        pinned = random.sample(
+            nodes, min(len(nodes), (2 * launch.hosts + _SPARE_NODES) * (options.ranks if job.kind == "bsp" else 1))
+        )
         services |= {f"node-{n}": service(0, nodes=[node], relax_locality=False) for n, node in enumerate(pinned)}
     master = skein.Master(
         resources=skein.Resources(memory=master_mib(launch.containers), vcores=1),

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from newt_yarn.voting import disputes
 from newt_yarn.voting.course import Course, Phase
 from newt_yarn.voting.ledger import Ledger
+from newt_yarn.voting.stretches import STRETCHES
 
 State = Literal["outvoted", "running", "voted", "certified"]
 STATES: tuple[State, ...] = ("outvoted", "running", "voted", "certified")
@@ -80,7 +81,7 @@ def tally(course: Course, ledger: Ledger, clouds: Sequence[str], running: Collec
         grid.losses += [disputes.describe_loss(course, task, one) for one in losers[: _LOSSES - len(grid.losses)]]
         return found | {ballot.signed.cloud: "outvoted" for ballot in losers}
 
-    for phase in course.phases:
+    for phase in [Phase("stretch", range(course.open_phase + 1))] if course.phases is STRETCHES else course.phases:
         count, columns = len(phase.tasks), []
         width = max(1, math.ceil(count / COLUMNS))
         for first in range(0, count, width):

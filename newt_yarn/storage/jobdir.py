@@ -31,7 +31,7 @@ KERNEL_VARIABLES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "MKL_CBWR", "NPY_DI
 
 Kind = Literal["bsp", "mapreduce"]
 
-_FOLDERS = {"bsp": ("commits", "shards", "records", "log"), "mapreduce": ("votes", "parts", "log")}
+_FOLDERS = {"bsp": ("commits", "shards", "records", "votes", "log"), "mapreduce": ("votes", "parts", "log")}
 
 
 class Digested(msgspec.Struct, frozen=True):
@@ -54,6 +54,11 @@ class Job(msgspec.Struct, frozen=True):
     cloud: int
     variables: dict[str, str]
     """The client's own settings of THREAD_VARIABLES and KERNEL_VARIABLES."""
+
+    @property
+    def is_certified(self) -> bool:
+        """Whether it has a signed manifest and votes, as every MapReduce job has."""
+        return self.kind == "mapreduce" or bool(self.options.faults)
 
 
 class Launch(msgspec.Struct, frozen=True):

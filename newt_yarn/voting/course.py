@@ -7,7 +7,7 @@ phase vouches for the whole job, and a vote cast on other input counts for nothi
 import bisect
 import hashlib
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from newt_yarn.protocol.voting_pb2 import Outcome
@@ -18,6 +18,8 @@ class Phase(NamedTuple):
     name: str
     """Such as "map" or "stage 2 reduce"."""
     tasks: range
+    first: int = 0
+    """The number by which users know its first task."""
 
 
 def phases_of(sizes: Sequence[tuple[str, int]]) -> list[Phase]:
@@ -31,7 +33,12 @@ def phase_number(phases: Sequence[Phase], task: int) -> int:
 
 def task_name(phases: Sequence[Phase], task: int) -> str:
     phase = phases[phase_number(phases, task)]
-    return f"{phase.name} {task - phase.tasks.start}"
+    return f"{phase.name} {phase.first + task - phase.tasks.start}"
+
+
+def input_after(outcomes: Iterable[bytes]) -> bytes:
+    """The input id of the phase that follows these outcomes."""
+    return hashlib.sha256(b"".join(hashlib.sha256(outcome).digest() for outcome in outcomes)).digest()
 
 
 class Course:
@@ -47,7 +54,7 @@ class Course:
 
     @property
     def complete(self) -> bool:
-        return len(self._inputs) == len(self.phases) and not self.undecided and not self.failure
+        return not self.undecided and not self.failure and self._is_last_phase()
 
     @property
     def open_phase(self) -> int:
@@ -94,12 +101,16 @@ class Course:
         if not self.failure and self.outcome(task).error:
             self.failure = task, certificate
 
+    def _is_last_phase(self) -> bool:
+        """Of an open phase that is all certified."""
+        if not self._inputs:
+            return False
+        return len(self._inputs) == len(self.phases) or self.outcome(self.phases[self.open_phase].tasks[0]).final
+
     def _open_phases(self) -> Iterator[int]:
-        while not self.undecided and not self.failure and len(self._inputs) < len(self.phases):
-            digest = hashlib.sha256()
-            for task in self.phases[self.open_phase].tasks if self._inputs else ():
-                digest.update(hashlib.sha256(self.certified[task].outcome).digest())
-            self._inputs.append(digest.digest() if self._inputs else b"")
+        while not self.undecided and not self.failure and not self._is_last_phase():
+            before = self.phases[self.open_phase].tasks if self._inputs else ()
+            self._inputs.append(input_after(self.certified[task].outcome for task in before) if before else b"")
             tasks = self.phases[self.open_phase].tasks
             self.undecided.update(tasks)
             for task in tasks:

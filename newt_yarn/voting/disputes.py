@@ -5,6 +5,7 @@ from typing import Any
 
 from newt_yarn.errors import InputError, NewtError, ProgramError, UndecidedError
 from newt_yarn.protocol.voting_pb2 import Outcome
+from newt_yarn.voting import stretches
 from newt_yarn.voting.course import Course
 from newt_yarn.voting.ledger import Ballot, Ledger
 
@@ -23,7 +24,26 @@ def describe_loss(course: Course, task: int, ballot: Ballot) -> dict[str, Any]:
         cause = f"it failed with {lost.place or lost.error}"[:200]
     else:
         cause = "it read a different copy of the input" if lost.read != won.read else "it gave a different output"
-    return {"task": course.name(task), "cloud": ballot.signed.cloud, "host": ballot.vote.host[:200], "cause": cause}
+    loss = {"task": course.name(task), "cloud": ballot.signed.cloud, "host": ballot.vote.host[:200], "cause": cause}
+    return loss | _differing_ranks(ballot, lost, won) if lost.ranks and won.ranks else loss
+
+
+def _differing_ranks(ballot: Ballot, lost: Outcome, won: Outcome) -> dict[str, Any]:
+    """A wrong bit spreads with a rank's messages, so by the end of a stretch others may differ too."""
+    size = stretches.RANK_DIGEST_BYTES
+    ranks = [
+        at // size for at in range(0, len(won.ranks), size) if lost.ranks[at : at + size] != won.ranks[at : at + size]
+    ]
+    hosts = dict(line.partition(" ")[::2] for line in ballot.vote.detail.splitlines())
+    rank, superstep = next(iter(ranks), 0), stretches.superstep_of(won)
+    listed = f"rank{'s' * (len(ranks) > 1)} {', '.join(map(str, ranks[:8]))}{' and more' * (len(ranks) > 8)}"
+    return {
+        "host": hosts.get(str(rank), ballot.vote.host)[:200],
+        "rank": rank,
+        "ranks": ranks[:100],
+        "superstep": superstep,
+        "cause": f"the state of {listed} differed at superstep {superstep}",
+    }
 
 
 def who_said_what(ballots: list[Ballot]) -> str:

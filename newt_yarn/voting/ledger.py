@@ -83,7 +83,8 @@ class Certificate(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, quorum: Quorum, keyring: Keyring, tasks: int, launch: int) -> None:
+    def __init__(self, quorum: Quorum, keyring: Keyring, tasks: int | None, launch: int) -> None:
+        """Without a number of `tasks`, they come one after another, and none far ahead is kept."""
         self.quorum = quorum
         self.log: list[tuple[list[Ballot], object]] = []
         """What was accepted, in order, each with its origin. Peers and storage are sent this."""
@@ -91,6 +92,7 @@ class Ledger:
         self._keyring = keyring
         self._tasks = tasks
         self._launch = launch
+        self._furthest = -1
         self._ballots: dict[int, list[Ballot]] = {}
         self._certificates: dict[tuple[int, bytes], Certificate] = {}
         self._unproven = Counter[int]()
@@ -139,6 +141,7 @@ class Ledger:
             self.conflict = known, certificate
         else:
             self._certificates[task, input_id] = certificate
+            self._furthest = max(self._furthest, task)
         self.log.append((certificate.ballots, origin if whole else None))
         return task
 
@@ -150,13 +153,15 @@ class Ledger:
             is_error = bool(Outcome.FromString(vote.outcome).error)
         except DecodeError:
             raise Forged("a vote that cannot be read") from None
-        if vote.task >= self._tasks:
+        if vote.task >= (self._tasks or 2**31):
             raise Forged("a vote on no task")
         if not is_error and len(signed.body) - len(vote.outcome) > self._detail_bytes:
             raise Forged("a vote that is padded")
         return Ballot(Envelope(signed.cloud, signed.body, signed.signature), Statement._make(_fields_of(vote)))
 
     def _has_room(self, ballot: Ballot, kept: list[Ballot]) -> bool:
+        if self._tasks is None and ballot.vote.task > self._furthest + 1:
+            return False
         cloud, launch = ballot.signed.cloud, ballot.vote.launch
         used = sum((one.signed.cloud, one.vote.launch) == (cloud, launch) for one in kept)
         return 0 < launch <= self._launch and used < self.quorum.attempts

@@ -24,7 +24,8 @@ class Manifest(msgspec.Struct, frozen=True):
     nonce: str
     code: str
     """SHA-256 over the job's code and initial state."""
-    plan: Plan
+    plan: Plan | None
+    """None for a BSP program."""
     output: str | None
     t: int
     f: int

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import subprocess
 import urllib.request
 from pathlib import Path
 
@@ -50,7 +51,10 @@ class Yarn:
         return next(name for name, daemon in minicluster.daemons(self.root).items() if daemon in above)
 
     def assert_idle(self):
-        assert not [app for cloud in range(len(self.confs)) for app in self.applications(cloud)]
+        left = [(conf, app["id"]) for cloud, conf in enumerate(self.confs) for app in self.applications(cloud)]
+        for conf, application in left:  # or every later test would fail too
+            subprocess.run([Path(conf).parent / "bin/yarn", "application", "-kill", application], check=False)
+        assert not left
         until(lambda: not self.containers(), "the containers to end", seconds=15)
 
 
