@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from newt_yarn import processes, report, running
-from newt_yarn.errors import IntegrityError, NewtError
+from newt_yarn.errors import ClusterError, IntegrityError, NewtError
 from newt_yarn.protocol import tls
 from newt_yarn.protocol.control_pb2 import Blob, Command, Failed, Progressed, Report
 from newt_yarn.shipping import code, snapshot
@@ -111,6 +111,8 @@ class Process:
         """Reports an exception that did not come from a step."""
         if isinstance(error, OSError | MemoryError):
             self.fail(Failed(cause=Failed.STORAGE, message=blame.clipped(str(error) or "it ran out of memory")))
+        if isinstance(error, ClusterError):
+            self.fail(Failed(cause=Failed.UNSUPPORTED, message=blame.clipped(str(error))))
         if isinstance(error, IntegrityError):
             self.fail(Failed(cause=Failed.BAD_JOB, message=blame.clipped(str(error))))
         where = "a container" if isinstance(error, NewtError) else "newt-yarn, outside any step"

@@ -34,6 +34,8 @@ class Retries:
             outcome = Outcome(error=InputError.__name__)
         elif failure.cause == Failed.BAD_JOB:
             return IntegrityError(failure.message)
+        elif failure.cause == Failed.UNSUPPORTED:
+            return ClusterError(failure.message)
         elif failure.cause == Failed.RAISED:
             if (key, failure.place) in self._places:
                 outcome = Outcome(error=ProgramError.__name__, place=failure.place[:1000])

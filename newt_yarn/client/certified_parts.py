@@ -115,7 +115,7 @@ class CertifiedParts(Certified):
         spool = tempfile.mkdtemp(prefix="newt-records-")
         try:
             found: dict[str, StoredPath] = {}
-            for outcome in outcomes:
+            for outcome in (one for one in outcomes if one.files):  # an empty Parquet part has none
                 file = min(outcome.files, key=parts.is_visible)  # the record file, if there is one
                 if self.manifest.f or any(cloud.launch.cluster for cloud in self.clouds.values()):
                     found[file.name] = locate(spool) / file.name
