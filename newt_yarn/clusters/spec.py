@@ -31,6 +31,8 @@ names = [name for folder in sys.path if os.path.isdir(folder) for name in os.lis
 found = [name[10:-10] for name in names if name.startswith("newt_yarn-") and name.endswith(".dist-info")]
 newt = "newt-yarn " + found[0] if found else "no newt-yarn"
 print("%s on Python %d.%d" % (newt, sys.version_info[0], sys.version_info[1]))"""
+_MASTER_JVM = f"-XX:+IgnoreUnrecognizedVMOptions {OPEN_JAVA_UTIL} -XX:TieredStopAtLevel=1"
+"""Java 8 lacks the second option. Skein's JVM does little but start, which the optimising compiler only slows."""
 _SPARE_NODES = 4
 _LAUNCH_FILE = "launch.json"
 _KEEP_STDERR = 'exec 2>>"${LOG_DIRS%%,*}/stderr"\n'
@@ -72,7 +74,7 @@ def build(job_dir: JobDir, job: Job, launch: Launch, cluster: Cluster, nodes: li
         resources=skein.Resources(memory=master_mib(launch.containers), vcores=1),
         script=_KEEP_STDERR + _FAIL_ALOUD + script("newt_yarn.clusters.supervisor"),
         files=files,
-        env={"JAVA_TOOL_OPTIONS": f"-XX:+IgnoreUnrecognizedVMOptions {OPEN_JAVA_UTIL}"},  # Java 8 lacks the option
+        env={"JAVA_TOOL_OPTIONS": _MASTER_JVM},
         security=security,
     )
     return skein.ApplicationSpec(

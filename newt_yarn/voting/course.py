@@ -8,10 +8,12 @@ import bisect
 import hashlib
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from newt_yarn.protocol.voting_pb2 import Outcome
-from newt_yarn.voting.ledger import Certificate, Ledger
+
+if TYPE_CHECKING:  # workers number their tasks here, and need no cryptography
+    from newt_yarn.voting.ledger import Certificate, Ledger
 
 
 class Phase(NamedTuple):
@@ -42,7 +44,7 @@ def input_after(outcomes: Iterable[bytes]) -> bytes:
 
 
 class Course:
-    def __init__(self, phases: Sequence[Phase], ledger: Ledger) -> None:
+    def __init__(self, phases: Sequence[Phase], ledger: "Ledger") -> None:
         self.phases = phases
         self.certified: dict[int, Certificate] = {}
         self.undecided: set[int] = set()
@@ -95,7 +97,7 @@ class Course:
         self._certify(task, certificate)
         return [*touched, *self._open_phases()]
 
-    def _certify(self, task: int, certificate: Certificate) -> None:
+    def _certify(self, task: int, certificate: "Certificate") -> None:
         self.certified[task] = certificate
         self.undecided.discard(task)
         if not self.failure and self.outcome(task).error:
