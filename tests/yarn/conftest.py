@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from newt_yarn.clusters import config, minicluster
+from newt_yarn.clusters.minicluster.layout import Cluster
 from newt_yarn.storage import hadoop_conf
 from tests.support import marked_processes, until
 
@@ -59,6 +60,12 @@ class Yarn:
 
 
 def running_cluster(root, **shape):
+    """The one that NEWT_TEST_MINICLUSTER names, if it has this shape, or else a new one."""
+    if given := os.environ.get("NEWT_TEST_MINICLUSTER"):
+        record = Cluster.load(Path(given)).record
+        if {"clouds": 1} | shape == {"clouds": record.clouds, "nodes": record.nodes}:
+            yield Yarn(Path(given).resolve())
+            return
     minicluster.up(root, **shape)
     try:
         yield Yarn(root)
