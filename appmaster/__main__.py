@@ -6,15 +6,27 @@ Arguments: the launch file, the pipe on which to show that it is alive, and the 
 import asyncio
 import os
 import sys
+import time
 import traceback
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from newt_yarn import processes
 from newt_yarn.errors import NewtError
-from newt_yarn.storage.jobdir import open_launch
+from newt_yarn.storage import StoredPath, documents
+from newt_yarn.storage.jobdir import Launched, open_launch
 
 from .allocators import Allocator, LocalAllocator, Post
 from .loop import Fenced, Master
+
+
+def _claim(place: StoredPath, application: str) -> Launched:
+    """Tells clients which application runs a staged launch. Gives the first claim that was made."""
+    if not place.exists():
+        with suppress(FileExistsError):
+            documents.write(place, Launched(application, started=time.time()))
+    return documents.read(place, Launched)
 
 
 async def serve(launch_file: str, life: int, restarts: int) -> None:
@@ -31,6 +43,14 @@ async def serve(launch_file: str, life: int, restarts: int) -> None:
         with suppress(BlockingIOError):
             os.write(life, b".")
 
+    if launch.staged:
+        claim = _claim(job_dir.launched_file(launch.number), own := os.environ["SKEIN_APPLICATION_ID"])
+        if claim.application != own:
+            allocator(lambda _: None).close(
+                f"this spec was already submitted, as {claim.application}; see `newt resume`"
+            )
+            return
+        launch = replace(launch, created=claim.started)
     if job_dir.last_launch_number() > launch.number:
         return
     if verdict := job_dir.verdict(launch.number):  # YARN retries an application that did not succeed

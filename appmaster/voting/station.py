@@ -11,6 +11,7 @@ from newt_yarn.errors import IntegrityError
 from newt_yarn.protocol.control_pb2 import Chunk, FetchRequest, Slice
 from newt_yarn.protocol.voting_pb2 import File
 from newt_yarn.report import Report
+from newt_yarn.storage.jobdir import STAGED_PATIENCE_S
 from newt_yarn.voting import likeness, stored
 from newt_yarn.voting.keys import Keyring, open_manifest
 from newt_yarn.voting.manifest import SignedManifest
@@ -36,9 +37,8 @@ class Station:
         stored.admit(self.ledger, saved)
         self._saved_beacons = [beacon for batch in saved for beacon in batch.beacons]
         platform = likeness.describe(job) if manifest.t else ""
-        self.seat = Seat(
-            job.cloud, setting.generation.number, launch.number, keyring, job.options.vote_timeout_s, platform
-        )
+        timeout_s, by_hand_s = job.options.vote_timeout_s, STAGED_PATIENCE_S if launch.staged and manifest.t else 0.0
+        self.seat = Seat(job.cloud, setting.generation.number, launch.number, keyring, timeout_s, platform, by_hand_s)
         self._setting = setting
         self._downloads = asyncio.Semaphore(_PARALLEL_DOWNLOADS)
 

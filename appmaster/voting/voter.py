@@ -77,6 +77,8 @@ class Seat:
     keyring: Keyring
     timeout_s: float
     platform: str = ""
+    introduced_within_s: float = 0.0
+    """How long it may take until a client introduces the masters. Until then, their silence is no reason to give up."""
 
 
 class Voter:
@@ -111,6 +113,7 @@ class Voter:
         self._stuck_since: float | None = None
         self._longest_s = 0.0
         self._linger_until = 0.0
+        self._patient_until = now + seat.introduced_within_s
         self._losses: dict[bytes, dict[str, Any]] = {}
         self._disputed: set[int] = set()
         self._said: set[object] = set()
@@ -125,6 +128,7 @@ class Voter:
                 self.beacon.address = address
                 self._signal()
             case Introduced(beacons, absent):
+                self._patient_until = min(self._patient_until, now + self.seat.timeout_s)
                 for signed in beacons:
                     self._guarded(signed.cloud, lambda: self._hear(signed, alive=False))  # noqa: B023 (called at once)
                 for cloud in absent:
@@ -186,7 +190,8 @@ class Voter:
         no_quorum = len(self._passed) > self.quorum.t
         stall_s = self.seat.timeout_s * (1 if no_quorum else _STALL_TIMEOUTS) + 3 * self._longest_s
         gave_up = len(self.peers.saying(Beacon.RETIRED)) + self.retired > self.quorum.t
-        if gave_up or self._now - max(self._progressed_at, self._stuck_since or self._now) > stall_s:
+        stalled = self._now - max(self._progressed_at, self._stuck_since or self._now) > stall_s
+        if gave_up or (stalled and self._now > self._patient_until):
             why = [f"this cloud gave up: {self.beacon.reason}"] * self.retired
             why += [self.peers.explain(cloud) for cloud in sorted(self._passed - {self.seat.cloud})]
             task = min(self.turns.blocked or self.course.undecided)

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from newt_yarn.cli import algorithms, demo, doctor, life, mapreduce, minicluster, pack, run, streaming, voting
+from newt_yarn.cli import algorithms, demo, doctor, life, mapreduce, minicluster, pack, run, spec, streaming, voting
 from newt_yarn.cli.jobs import fail
 from newt_yarn.errors import NewtError
 
@@ -25,6 +25,7 @@ for _command in (
     *life.COMMANDS,
     *voting.COMMANDS,
     pack.pack,
+    *spec.COMMANDS,
     demo.demo,
     doctor.doctor,
     minicluster.minicluster,

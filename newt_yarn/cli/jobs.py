@@ -4,11 +4,11 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar
 
 import click
 
-from newt_yarn.errors import NewtError, ProgramError
+from newt_yarn.errors import NewtError, ProgramError, storage_errors
 
 if TYPE_CHECKING:
     from newt_yarn.client.api import Runnable
@@ -77,6 +77,13 @@ def all_flags(command: _Command) -> _Command:
     return _with_flags(command, *_BSP, *_MAPREDUCE)
 
 
+class Diversion(NamedTuple):
+    """As a click context's object, it takes over from a command that would run a job."""
+
+    take: Callable[[dict[str, Any], Callable[[], "Handle"]], None]
+    """Gets the flags, which it may change, and a function that submits the job with them."""
+
+
 def run_job(
     make: Callable[[], "tuple[Runnable, dict[str, Any]]"],
     flags: dict[str, Any],
@@ -86,6 +93,17 @@ def run_job(
     from newt_yarn.client import api
 
     as_json, detach = flags.pop("as_json"), flags.pop("detach")
+    if diversion := click.get_current_context().find_object(Diversion):
+        if as_json or flags["inline"]:
+            raise click.UsageError("a job in a spec takes neither --json nor --inline")
+
+        def submit() -> "Handle":
+            program, needed = make()
+            return api.submit(program, **flags | needed)
+
+        with storage_errors():
+            diversion.take(flags, submit)
+        return
     with ending(as_json):
         program, needed = make()
         options = flags | needed

@@ -26,7 +26,7 @@ from newt_yarn.errors import ClusterError, InputError, NewtError, storage_errors
 from newt_yarn.protocol import tls
 from newt_yarn.report import Report
 from newt_yarn.storage import documents, log
-from newt_yarn.storage.jobdir import Job, JobDir, Launch, Launched
+from newt_yarn.storage.jobdir import STAGED_PATIENCE_S, Job, JobDir, Launch, Launched
 
 STILL_RUNNING = "the job is still running; follow it with `newt attach`, or stop it with `newt cancel`"
 
@@ -71,7 +71,7 @@ class CloudJob:
         finally:
             if not self.started_here:
                 self.close()
-        return self._from_storage("running", None, phase="starting")
+        return self._from_storage("running", None, phase="staged" if self._unclaimed else "starting")
 
     @storage_errors()
     def cancel(self, *, ask: bool = True) -> None:
@@ -87,13 +87,15 @@ class CloudJob:
             if not self.verdict():
                 cancelled = self._from_storage("cancelled", None)
                 documents.write(self.place.fence().verdict_file(self.launch.number), cancelled)
+                if self.launch.staged:  # its master may have started meanwhile, too soon to see the verdict
+                    self._kill()
         finally:
             self.close()
 
     def give_way(self, launcher: Launcher) -> None:
         """Makes room for another launch, or refuses. A master that has gone silent does not count as running."""
         self._own_launcher = launcher
-        if self.verdict() or self._ended():
+        if self.verdict() or self._unclaimed or self._ended():
             return
         master = self._master()
         if master is None or master.status():
@@ -106,6 +108,8 @@ class CloudJob:
         """Shows the job until it has ended, through any number of masters."""
         began = asked_at = time.monotonic()
         heard = False
+        if self._unclaimed and not self.verdict():
+            terminal.note("waiting for `skein application submit` to start the job")
         while True:
             if self.abandoned:
                 return self._from_storage("running", None)
@@ -154,6 +158,8 @@ class CloudJob:
 
     def _stuck(self, waited_s: float) -> str | None:
         """Gives up on an application whose master YARN never finds room for."""
+        if self._unclaimed and waited_s > max(self.job.options.allocation_timeout, STAGED_PATIENCE_S):
+            return f"no master started in {waited_s:.0f} s; if the spec was submitted, see `skein application status`"
         if not (self.started_here and self._launched and waited_s > self.job.options.allocation_timeout):
             return None
         if reason := self._launcher.waiting(self._launched):
@@ -191,9 +197,16 @@ class CloudJob:
             return documents.read(self.place.launched_file(self.launch.number), Launched)
         return None
 
+    @property
+    def _unclaimed(self) -> bool:
+        """Whether it is a staged launch whose master has not run yet."""
+        return self.launch.staged and not self._launched
+
     def _ended(self) -> str | None:
         if launched := self._launched:
             return self._launcher.ended(self.place, launched)
+        if self.launch.staged:
+            return None
         return "it was never started" if time.time() - self.launch.created > _EXIT_S else None
 
     def await_exit(self, verdict: Report) -> None:
@@ -236,10 +249,34 @@ class CloudJob:
             self._own_launcher.close()
 
 
+class Route:
+    """How a new job gets to its master. By default this client starts it."""
+
+    def launcher(self, cluster: Cluster | None) -> Launcher:
+        return launcher_for(cluster)
+
+    def prepare(self, job: Job, launch: Launch) -> Launch:
+        return environments.provide(launch)
+
+
+_routes = [Route()]
+
+
+@contextmanager
+def routed(route: Route) -> Iterator[None]:
+    """Sends the jobs that this process submits another way, in all of its threads."""
+    _routes.append(route)
+    try:
+        yield
+    finally:
+        _routes.pop()
+
+
 def start(place: JobDir, job: Job, launch: Launch, launcher: Launcher) -> CloudJob:
     launched = launcher.start(place, job, launch)
     try:
-        documents.write(place.launched_file(launch.number), launched)
+        if not launch.staged:
+            documents.write(place.launched_file(launch.number), launched)
     except BaseException:
         launcher.stop(launched)
         raise
@@ -249,7 +286,7 @@ def start(place: JobDir, job: Job, launch: Launch, launcher: Launcher) -> CloudJ
 @contextmanager
 def launching(cluster: Cluster | None) -> Iterator[Launcher]:
     """A launcher that is closed on failure. On success the CloudJob has it."""
-    launcher = launcher_for(cluster)
+    launcher = _routes[-1].launcher(cluster)
     try:
         yield launcher
     except BaseException:
@@ -262,7 +299,7 @@ def submit(place: JobDir, job: Job, launch: Launch, uploads: Iterable[staging.Up
     place.create(job.kind)
     try:
         with launching(launch.cluster) as launcher:
-            launch = environments.provide(launch)
+            launch = _routes[-1].prepare(job, launch)
             everything = [*uploads, *staging.document_uploads(place, job, launch)]
             staging.upload(everything, meanwhile=lambda: launcher.check(job, launch))
             return start(place, job, launch, launcher)
@@ -277,7 +314,7 @@ def relaunch(earlier: CloudJob, launch: Launch) -> CloudJob:
         earlier.give_way(launcher)
         launcher.check(earlier.job, launch)
         same_code = (launch.code, launch.installed) == (earlier.launch.code, earlier.launch.installed)
-        launch = environments.provide_again(launch, same_code)
+        launch = environments.provide_again(replace(launch, staged=False), same_code)
         try:
             documents.write(earlier.place.launch_file(launch.number), launch)
         except FileExistsError:

@@ -102,6 +102,8 @@ def introduce(clouds: dict[int, CloudJob], count: int) -> int:
 
 def rendezvous(clouds: dict[int, CloudJob], count: int, patience_s: float) -> None:
     """Returns once n - t masters' addresses are in every reachable job directory. Later masters dial those."""
+    if any(cloud.launch.staged for cloud in clouds.values()):
+        return  # no master runs yet; whoever attaches will introduce them
     began = time.monotonic()
     while 2 * (listening := introduce(clouds, count)) <= count:
         if (waited_s := time.monotonic() - began) > patience_s:

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import zip_longest
 from typing import Any
 
@@ -33,9 +33,10 @@ def deliver(kind: type[Program], values: Sequence[Any], output: str, cluster: Cl
     """Writes the output, whole or not at all. Finding it there already is fine."""
     target = locate(output, cluster.hadoop_conf if cluster else None)
     if not target.exists():
-        with _written(kind, values, target.name) as draft:
+        with _written(kind, values, target.name) as draft, suppress(FileExistsError):  # another client was quicker
             target.publish(draft.chunks(), private=False)
-    elif not holds(kind, values, output, cluster):
+            return
+    if not holds(kind, values, output, cluster):
         raise InputError(
             f"the job has finished, but {output} exists with other content, and is never overwritten; "
             "move it away and run `newt resume JOB_DIR`"

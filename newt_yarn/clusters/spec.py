@@ -64,7 +64,8 @@ def build(job_dir: JobDir, job: Job, launch: Launch, cluster: Cluster, nodes: li
             **placement,
         )
 
-    services = {SERVICE: service(launch.containers)}
+    # A staged spec may be submitted twice by mistake. Its master finds that out before it asks for containers.
+    services = {SERVICE: service(0 if launch.staged else launch.containers)}
     if launch.hosts > 1 or options.faults:  # Skein has no anti-affinity, but a service can be tied to a node
         pinned = random.sample(
             nodes, min(len(nodes), (2 * launch.hosts + _SPARE_NODES) * (options.ranks if job.kind == "bsp" else 1))

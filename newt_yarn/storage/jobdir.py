@@ -29,6 +29,9 @@ THREAD_VARIABLES = (
 KERNEL_VARIABLES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "MKL_CBWR", "NPY_DISABLE_CPU_FEATURES", "NUMBA_CPU_NAME")
 """These choose among numerical kernels, and so decide a result's last bits."""
 
+STAGED_PATIENCE_S = 900.0
+"""How long to wait for a person to submit a staged job's specs and attach to it."""
+
 Kind = Literal["bsp", "mapreduce"]
 
 _FOLDERS = {"bsp": ("commits", "shards", "records", "votes", "log"), "mapreduce": ("votes", "parts", "log")}
@@ -82,6 +85,8 @@ class Launch(msgspec.Struct, frozen=True):
     """The environment's archives on HDFS, by their names in a container."""
     runtime: str = ""
     """The versions of newt-yarn and Python that the nodes must have."""
+    staged: bool = False
+    """Whether someone else submits its spec. Then its master says which application it is."""
 
 
 class Launched(msgspec.Struct, frozen=True):

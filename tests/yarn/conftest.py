@@ -29,10 +29,10 @@ class Yarn:
         self.on = str(root / "clusters.yaml")
         self.confs = [cluster.hadoop_conf for cluster in config.load(self.on)]
 
-    def applications(self, cloud=0):
-        """Those that have not ended."""
+    def applications(self, cloud=0, states="NEW,NEW_SAVING,SUBMITTED,ACCEPTED,RUNNING"):
+        """By default, those that have not ended."""
         address = hadoop_conf.settings(self.confs[cloud])["yarn.resourcemanager.webapp.address"]
-        url = f"http://{address}/ws/v1/cluster/apps?states=NEW,NEW_SAVING,SUBMITTED,ACCEPTED,RUNNING"
+        url = f"http://{address}/ws/v1/cluster/apps?states={states}"
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as answer:
             return (json.load(answer)["apps"] or {}).get("app", [])
 

@@ -1,0 +1,34 @@
+# A word count from HDFS to HDFS. From the top of the repository:
+#
+#   newt pack                                      # add --with-python if the nodes lack your Python
+#   hdfs dfs -put books
+#   skein application submit yarn-specs/mapreduce.yaml
+#   newt attach .newt/jobs/APPLICATION_ID --on yarn   # optional: the job needs no client
+
+name: wordcount
+queue: default                    # EDIT if you submit to another queue
+tags: [newt-yarn]
+max_attempts: 2                   # a second master goes on from what the first has stored
+acls: {enable: true}              # only you may see the job's page; add ui_users to share it
+
+master:
+  resources: {memory: 1 GiB, vcores: 1}     # Skein's JVM, the master, and first the job's set-up
+  env:                            # lets Skein serve the job's page on Java 17
+    JAVA_TOOL_OPTIONS: -XX:+IgnoreUnrecognizedVMOptions --add-opens=java.base/java.util=ALL-UNNAMED
+  files:
+    environment: ../environment.tar.gz      # paths start from this file; hdfs:// URLs work too
+  # After `master` comes the command that would run the job on your own machine.
+  # EDIT: the input, and an output that does not exist yet. YARN sets $USER.
+  script: |
+    exec environment/bin/python -P -m newt_yarn master \
+      wordcount "hdfs:///user/$USER/books" "hdfs:///user/$USER/counts" --workers 4
+
+services:
+  worker:                         # the master asks for containers of this name
+    instances: 0                  # the master asks for as many as the input needs, up to --workers
+    resources: {memory: 2 GiB, vcores: 1}   # in place of --memory and --cores
+    max_restarts: 0               # the master replaces lost containers itself,
+    allow_failures: true          # and losing one must not end the application
+    files:
+      environment: ../environment.tar.gz
+    script: exec environment/bin/python -P -m newt_yarn worker
