@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from newt_yarn import processes
 from newt_yarn.errors import NewtError
-from newt_yarn.storage import StoredPath, documents
+from newt_yarn.storage import StoredPath, documents, kerberos
 from newt_yarn.storage.jobdir import Launched, open_launch
 
 from .allocators import Allocator, LocalAllocator, Post
@@ -25,7 +25,7 @@ def _claim(place: StoredPath, application: str) -> Launched:
     """Tells clients which application runs a staged launch. Gives the first claim that was made."""
     if not place.exists():
         with suppress(FileExistsError):
-            documents.write(place, Launched(application, started=time.time()))
+            documents.write(place, Launched(application, started=time.time(), renew_at=kerberos.renewal_time(None)))
     return documents.read(place, Launched)
 
 

@@ -25,7 +25,7 @@ from newt_yarn.clusters.config import Cluster
 from newt_yarn.clusters.skein_support import SERVICE, skein, without_proxies
 from newt_yarn.clusters.yarn import YarnLauncher
 from newt_yarn.errors import InputError
-from newt_yarn.storage import StoredPath, documents, is_url, locate
+from newt_yarn.storage import StoredPath, documents, is_url, kerberos, locate
 from newt_yarn.storage.jobdir import Job, JobDir, Launch, Launched
 
 _LAUNCH_KEY = "newt-yarn/launch"
@@ -82,7 +82,8 @@ class Application(cloud.Route):
             raise InputError("in a spec's script the output must be an hdfs:// URL: a container's files are deleted")
         assert launch.cluster
         archive = self._spec.services[SERVICE].files.get(spec.ENVIRONMENT)
-        archives = {spec.ENVIRONMENT: archive.source.replace(":-1/", "/", 1)} if archive else {}  # -1: no port
+        lasts = archive and f"/.skein/{self.skein.id}/" not in archive.source  # Skein's own copy goes with it
+        archives = {spec.ENVIRONMENT: archive.source.replace(":-1/", "/", 1)} if lasts else {}  # -1: no port
         cluster = replace(launch.cluster, environment=None if archive else sys.executable)
         return replace(launch, cluster=cluster, archives=archives, runtime=spec.runtime())
 
@@ -112,7 +113,7 @@ class _Claimant(YarnLauncher):
         documents.write(self._application.claim_file, launch.job_dir)
 
     def start(self, job_dir: JobDir, job: Job, launch: Launch) -> Launched:
-        return Launched(application=self._application.skein.id)
+        return Launched(self._application.skein.id, renew_at=kerberos.renewal_time(self._cluster.hadoop_conf))
 
     def stop(self, launched: Launched) -> None:
         """The failed set-up ends the application."""

@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from newt_yarn.client import environments
 from newt_yarn.clusters.launcher import Launcher
 from newt_yarn.errors import NewtError
 from newt_yarn.storage import documents
@@ -49,7 +50,8 @@ class Renewal:
             note(f"the job's delegation tokens will soon run out, and could not be renewed: {error}")
 
     def _start_next(self, launch: Launch, launcher: Launcher) -> bool:
-        following = replace(launch, number=launch.number + 1, created=time.time())
+        following = replace(launch, number=launch.number + 1, created=time.time(), staged=False)
+        following = environments.provide_again(following, same_code=True)
         launcher.check(self._job, following)
         try:
             documents.write(self._place.launch_file(following.number), following)

@@ -2,7 +2,6 @@
 
 import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -43,8 +42,7 @@ class YarnLauncher:
         return Capacity.of(self._cluster, nodes, queues)
 
     def start(self, job_dir: JobDir, job: Job, launch: Launch) -> Launched:
-        tokens_last_s = kerberos.tokens_last_s(self._cluster.hadoop_conf)
-        renew_at = tokens_last_s and time.time() + tokens_last_s
+        renew_at = kerberos.renewal_time(self._cluster.hadoop_conf)
         with tempfile.TemporaryDirectory() as folder, self._driver() as driver:
             # As files, so that the key is not in the spec.
             key, certificate = Path(folder, "skein.pem"), Path(folder, "skein.crt")

@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from typing import NamedTuple
 
 from newt_yarn.errors import ClusterError
@@ -83,6 +84,12 @@ def tokens_last_s(conf: str | None) -> float | None:
         return None
     limit_ms = hadoop_conf.settings(conf).get("dfs.namenode.delegation.token.max-lifetime", "")
     return 0.8 * max((int(limit_ms) if limit_ms.isdigit() else _WEEK_MS) / 1000 - _TOKEN_MARGIN_S, 1)
+
+
+def renewal_time(conf: str | None) -> float | None:
+    """When an application that is submitted now will need new tokens."""
+    last_s = tokens_last_s(conf)
+    return last_s and time.time() + last_s
 
 
 def home(conf: str | None) -> str:

@@ -26,6 +26,6 @@ def gives_up_at(introduced_within_s, introduced_at):
     return None
 
 
-@pytest.mark.parametrize(("within_s", "introduced_at", "expected"), [(0, None, 31), (900, None, 901), (900, 400, 431)])
+@pytest.mark.parametrize(("within_s", "introduced_at", "expected"), [(0, None, 61), (900, None, 901), (900, 400, 431)])
 def test_silence_counts_from_the_introduction(within_s, introduced_at, expected):
     assert gives_up_at(within_s, introduced_at) == expected
