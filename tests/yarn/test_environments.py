@@ -3,6 +3,8 @@
 import getpass
 import subprocess
 
+import pytest
+
 import newt_yarn as newt
 from newt_yarn.client.environments import FOLDER
 from newt_yarn.storage import locate
@@ -27,6 +29,7 @@ class Where(newt.Program):
 KERNEL = "import numba\n@numba.njit(cache=True)\ndef double(x):\n    return 2 * x\n"
 
 
+@pytest.mark.timeout(480)
 def test_the_environment_is_packed_once_and_runs_with_the_original_gone(yarn, tmp_path):
     client = Environment(tmp_path / "client" / "venv", "newt-yarn")
     client.install("plain", {"plain.py": KERNEL})

@@ -24,6 +24,8 @@ from tests.programs import Walk
 from tests.support import ROOT, kill_all, marked_processes, newt_json, own_processes, until
 from tests.support import newt as newt_command
 
+pytestmark = pytest.mark.timeout(480)
+
 HOME = f"hdfs:///user/{getpass.getuser()}"
 STOCK = [Path(sys.executable).with_name("skein")]
 WITH_JAR = "import sys, skein.cli, skein.core; skein.core._SKEIN_JAR = sys.argv.pop(1); skein.cli.main()"
