@@ -121,7 +121,7 @@ class YarnAllocator:
                 continue
             del self._names[found.id], self._ids[container]
             if found.state == "FAILED" and found.id not in self._joined:
-                self._post(NeverJoined(container, found.yarn_container_id))
+                self._post(NeverJoined(container, f"{found.yarn_container_id}@{found.yarn_node_http_address}"))
             self._post(explain_exit(container, found.exit_message))
 
     def _serve(self) -> None:

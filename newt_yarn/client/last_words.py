@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import time
 from collections.abc import Iterator
@@ -18,7 +17,8 @@ _CONTAINERS = 3
 """Asking costs a JVM each, and containers that fail at once tend to fail alike."""
 _TAIL_BYTES = 8192
 _ANSWER_S = 60
-_CONTAINER_ID = re.compile(r"container_(e\d+_)?\d+_\d+_\d+_\d+")
+_CONTAINER = re.compile(r"(container_[e\d_]+)@(.*)")
+_FILES = r".*\.(log|err)$|stderr"
 _CONTENTS = re.compile(r"^LogContents:\n(.*?)^End of LogType:", re.DOTALL | re.MULTILINE)
 
 
@@ -38,25 +38,37 @@ def _local(cloud: CloudJob) -> Iterator[tuple[str, str]]:
 
 
 def _on_yarn(cloud: CloudJob) -> Iterator[tuple[str, str]]:
-    named = (entry.yarn_container for _, _, entry in log.read(cloud.place))
-    for container in list(filter(_CONTAINER_ID.fullmatch, named))[-_CONTAINERS:]:
+    named = (_CONTAINER.fullmatch(entry.yarn_container) for _, _, entry in log.read(cloud.place))
+    for container, web_address in [match.groups() for match in named if match][-_CONTAINERS:]:
         try:
-            yield container, _ask_yarn(container, cloud.hadoop_conf or "")
+            yield container, _output_of(cloud, container, web_address)
         except (NewtError, OSError, subprocess.TimeoutExpired) as error:
             yield "", f"`yarn logs -containerId {container}` did not give its output: {error}"
-    with suppress(NewtError):  # Skein puts the end of a failed master's output into the application's diagnostics
+    with suppress(NewtError):  # the end of a failed master's output is in the application's diagnostics
         if not cloud.verdict() and (status := cloud.status())["state"] == "interrupted":
             yield "", status["error"]
 
 
-def _ask_yarn(container: str, conf: str) -> str:
+def _output_of(cloud: CloudJob, container: str, web_address: str) -> str:
     """Hadoop's own command knows the user's credentials, and where this cluster keeps logs during and after a job."""
-    folders = [os.path.join(home, "bin") for home in (os.path.dirname(conf), os.environ.get("HADOOP_HOME")) if home]
-    yarn = shutil.which("yarn", path=os.pathsep.join(folders)) or "yarn"
-    command = [yarn, "logs", "-containerId", container, "-size", f"-{_TAIL_BYTES}"]
+    arguments = ["-containerId", container, "-size", f"-{_TAIL_BYTES}", "-log_files_pattern", _FILES]
+    if not cloud.verdict():  # while the application runs, YARN finds an ended container only by its node's id
+        nodes = map(str.split, _yarn(cloud, "node", "-list").stdout.splitlines())
+        arguments += next((["-nodeAddress", node[0]] for node in nodes if web_address in node[1:]), [])
+    answer = _yarn(cloud, "logs", *arguments)
+    if not (files := _CONTENTS.findall(answer.stdout)):
+        said = answer.stderr.strip().rpartition("\n")[2]
+        raise ClusterError(f"{said}\nYARN gathers a job's logs a little after it has ended.")
+    return "".join(files).strip() or "(it wrote nothing)"
+
+
+def _yarn(cloud: CloudJob, *arguments: str) -> "subprocess.CompletedProcess[str]":
+    from newt_yarn.clusters.skein_driver import find_yarn  # loads Skein
+
+    conf = cloud.hadoop_conf or ""
     variables = {name: value for name, value in os.environ.items() if name != "YARN_CONF_DIR"}
-    answer = subprocess.run(
-        [*command, "-log_files_pattern", r".*\.(log|err)$|stderr"],
+    return subprocess.run(
+        [find_yarn(conf), *arguments],
         env=variables | {"HADOOP_CONF_DIR": conf},
         stdin=subprocess.DEVNULL,
         capture_output=True,
@@ -65,7 +77,3 @@ def _ask_yarn(container: str, conf: str) -> str:
         timeout=_ANSWER_S,
         check=False,
     )
-    if not (files := _CONTENTS.findall(answer.stdout)):
-        said = answer.stderr.strip().rpartition("\n")[2]
-        raise ClusterError(f"{said}\nYARN may offer it only a little after the job has ended.")
-    return "".join(files).strip() or "(it wrote nothing)"

@@ -13,7 +13,7 @@ from newt_yarn.storage.jobdir import Job, JobDir, Launch
 _SCRATCH = re.compile(r"scratch-\d+|\.draft-[0-9a-f]+")
 _OWN = re.compile(
     r"gen-\d+|code-[0-9a-f]+\.zip|(job|manifest|clouds|launch(ed)?-\d+|peers-[0-9a-f]+)\.json"
-    r"|credentials\.pem|signing\.key|initial\.state|master\.log"
+    r"|credentials\.pem|signing\.key|skein\.(crt|pem)|initial\.state|master\.log"
 )
 
 

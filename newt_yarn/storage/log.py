@@ -18,7 +18,7 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     """Such as "rank 3". Empty for the master's own notes."""
     stderr: bool = False
     yarn_container: str = ""
-    """One that the note is about, and whose output only YARN has."""
+    """One that the note is about, and whose output only YARN has: its id, "@", and its node's web address."""
 
     def __str__(self) -> str:
         return f"[{self.source or 'newt'}] {self.text}"

@@ -2,12 +2,13 @@
 
 import getpass
 import http.cookiejar
+import socket
 import sys
 import urllib.error
 import urllib.request
+from contextlib import suppress
 
 import psutil
-import pytest
 
 import newt_yarn as newt
 from newt_yarn.storage import locate
@@ -52,12 +53,14 @@ def test_a_job_from_a_failed_container_through_its_live_page_to_clean(yarn, gate
         assert {visit(f"{link}pages/{one}", user)[0] for one in ("job", "metrics") for user in ("bob", None)} == {403}
 
         master = psutil.Process(handle.status()["master"]["pid"])
-        (port,) = [
-            one.laddr.port for one in master.net_connections() if one.status == "LISTEN" and one.laddr.ip == "127.0.0.1"
-        ]
-        with pytest.raises((ConnectionError, urllib.error.URLError)):
-            visit(f"http://127.0.0.1:{port}/job", owner)
+        listeners = [one.laddr for one in master.net_connections() if one.status == "LISTEN"]
+        assert len(listeners) == 2
+        for listener in listeners:
+            with socket.create_connection(listener, timeout=90) as stranger, suppress(ConnectionError):
+                stranger.sendall(b"GET /job HTTP/1.0\r\n\r\n")
+                assert b"HTTP" not in stranger.recv(100)
         assert "it is running" in command("clean", handle.job_dir, "--on", yarn.on, "--delete", "ended", "--yes").stdout
+        assert "] libpython: cannot open" in command("logs", handle.job_dir, "--on", yarn.on).stdout
 
         master.kill()
         until(lambda: "a new master has taken over" in visit(f"{link}pages/job", owner)[1], "the new master's page")
