@@ -55,7 +55,7 @@ def _output_of(cloud: CloudJob, container: str, web_address: str) -> str:
     if not cloud.verdict():  # while the application runs, YARN finds an ended container only by its node's id
         nodes = map(str.split, _yarn(cloud, "node", "-list").stdout.splitlines())
         arguments += next((["-nodeAddress", node[0]] for node in nodes if web_address in node[1:]), [])
-    answer = _yarn(cloud, "logs", *arguments)
+    answer = _yarn(cloud, "logs", "-client_max_retries", "1", *arguments)
     if not (files := _CONTENTS.findall(answer.stdout)):
         said = answer.stderr.strip().rpartition("\n")[2]
         raise ClusterError(f"{said}\nYARN gathers a job's logs a little after it has ended.")

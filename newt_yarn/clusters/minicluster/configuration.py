@@ -33,6 +33,12 @@ _FILES = {  # By how a setting's name begins. The first match counts.
     "": "core-site.xml",
 }
 
+_NAMED_VISITORS: Settings = {
+    "hadoop.http.filter.initializers": "org.apache.hadoop.security.AuthenticationFilterInitializer,"
+    "org.apache.hadoop.http.lib.StaticUserWebFilter"
+}
+"""Makes ?user.name= count. A secured YARN would take every visitor for dr.who, who may see no job's page."""
+
 
 def write_configuration(cloud: Cloud, overrides: Settings) -> None:
     queues = {f"yarn.scheduler.capacity.{name}": value for name, value in _QUEUES.items()}
@@ -128,6 +134,7 @@ def _yarn(cloud: Cloud) -> Settings:
         # By default all ResourceManagers on a machine share these two folders, and race in them as they start.
         "yarn.node-attribute.fs-store.root-dir": f"file://{manager.home}/attributes",
         "yarn.node-labels.fs-store.root-dir": f"file://{manager.home}/labels",
+        **(_NAMED_VISITORS if cloud.cluster.record.kerberos else {}),
         "yarn.resourcemanager.hostname": "localhost",
         "yarn.resourcemanager.address": manager.address("rpc"),
         "yarn.resourcemanager.webapp.address": manager.address("http"),
