@@ -47,7 +47,8 @@ def run(process: Process) -> NoReturn:
     try:
         supersteps.run(machine, barrier, checkpointer, options.checkpoint_every, context.counters, process.board)
     except StepRaised:
-        checkpointer.idle.wait(_IN_FLIGHT_S)  # the report would end the epoch, and with it a good checkpoint
+        # The report would end the epoch, and with it a good checkpoint. A vote would then blame the wrong stretch.
+        checkpointer.idle.wait(None if machine.form.voted else _IN_FLIGHT_S)
         raise
     process.tell_figures()  # a plot must end at the last value
     while True:  # until the master has committed the result and ends the job

@@ -4,6 +4,7 @@ The core does not know that it is voted on. This wrapper stands between it and t
 
 - A commit is not a manifest in `commits/` but an outcome, kept here until its stretch is open for votes.
 - The answer to a commit is held back while the replica is too far ahead, and so its ranks stop at their next cut.
+- Every cut is a stretch. The core may neither skip one that it could not store, nor go back behind one.
 - To go on from another state, the core is replaced by a new one, which is handed the same containers.
 """
 
@@ -12,9 +13,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from newt_yarn.errors import InputError, NewtError, ProgramError
+from newt_yarn.errors import InputError, IntegrityError, NewtError, ProgramError
 from newt_yarn.protocol import control_pb2
-from newt_yarn.protocol.control_pb2 import Manifest
+from newt_yarn.protocol.control_pb2 import Failed, Manifest, Report
 from newt_yarn.protocol.voting_pb2 import Outcome
 from newt_yarn.voting import stretches
 from newt_yarn.voting.course import input_after
@@ -156,11 +157,14 @@ class Replica:
 
     def _execute(self, command: Command) -> list[Event]:
         match command:
+            case Send(inner, message) if message.HasField("settle") and not message.settle.committed:
+                failed = Failed(cause=Failed.STORAGE, message="a stretch could not be stored, and is computed again")
+                return [Reported(inner, Report(epoch=message.epoch, failed=failed))]
+            case Send(_, message) if message.HasField("start") and message.start.superstep < self.superstep:
+                self.trouble = IntegrityError(f"the state at superstep {self.superstep} could not be read")
+                self._over = True
             case Send(inner, message) if inner in self._outer:
-                stamped = control_pb2.Command()
-                stamped.CopyFrom(message)
-                stamped.epoch += f".{self.serial}"
-                self._out.append(Send(self._outer[inner], stamped))
+                self._send(inner, message)
             case RequestContainer(inner):
                 return self._provide(inner)
             case ReleaseContainer(inner) if self._outer.get(inner) in self.containers:
@@ -173,6 +177,7 @@ class Replica:
             case RecordAttempts(count):
                 self.attempts, self.recoveries, self._started = count, self.recoveries + self._started, True
             case Note(text) if not text.startswith("a new master"):
+                text = text.replace(", and the job goes on without it", "")
                 self._out.append(Note(f"replica {self.slot}: {text}" if self.slot else text))
             case End(ProgramError() | InputError() as error):
                 self.made[self.next] = self._made(_outcome_of(error), None, str(error))
@@ -180,6 +185,12 @@ class Replica:
             case End(error):
                 self.trouble, self._over = error, True
         return []
+
+    def _send(self, inner: str, message: control_pb2.Command) -> None:
+        stamped = control_pb2.Command()
+        stamped.CopyFrom(message)
+        stamped.epoch += f".{self.serial}"
+        self._out.append(Send(self._outer[inner], stamped))
 
     def _provide(self, inner: str) -> list[Event]:
         outer = next((name for name in self.containers if name not in self._inner), None)

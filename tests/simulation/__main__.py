@@ -18,10 +18,11 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the seed to begin with")
     parser.add_argument("--history", action="store_true", help="print the whole history of every run")
     parser.add_argument("--keep-going", action="store_true", help="go on after a failure, with one line for each")
+    parser.add_argument("--voted-bsp", action="store_true", help="run voted BSP jobs instead of the other kinds")
     given = parser.parse_args()
     fired, failures, simulated_s, began = Counter(), 0, 0.0, time.process_time()
     for done, seed in enumerate(range(given.first, given.first + given.seeds), 1):
-        run = simulate(seed)
+        run = simulate(seed, given.voted_bsp)
         fired += run.world.fired
         failures += bool(run.failure)
         simulated_s += run.world.now - BEGINNING

@@ -13,40 +13,31 @@ from newt_yarn.mapreduce import parts
 from newt_yarn.mapreduce.tasks import Tasks
 from newt_yarn.options import Options
 from newt_yarn.protocol.voting_pb2 import Outcome
-from newt_yarn.voting import stored
-from newt_yarn.voting.course import Course
-from newt_yarn.voting.ledger import Ledger
-from newt_yarn.voting.quorum import Quorum
 from tests.simulation import answers
-from tests.simulation.byzantine import Byzantine
-from tests.simulation.cloud import Cloud
-from tests.simulation.job import Job
-from tests.simulation.keys import HashKeyring
 from tests.simulation.mapreduce_master import OUTPUT, MapReduceMaster
-from tests.simulation.overlay import Overlay
+from tests.simulation.voted_job import VotedJob
 from tests.simulation.weather import Weather
 from tests.simulation.workers import Worker
 from tests.simulation.world import require
 
 _CHAINS = ([1], [1], [2], [2], [0], [1, 0], [0, 1], [2, 1])
 _MOODS = (b"", b"a", b"b")
-_VOTE_BYTES = 1000
 
 
-class MapReduceJob(Job):
+class MapReduceJob(VotedJob):
+    kind = "mapreduce"
     new_container = Worker
 
     def __init__(self, world, t, f):
-        super().__init__(world)
+        super().__init__(world, t, f)
         rng = world.rng
-        self.quorum = Quorum(t, f)
         self.plan = answers.plan_of(rng.randint(1, 2 if t else 4), rng.choice(_CHAINS))
         self.tasks = Tasks(self.plan)
+        self.phases, self.task_count = self.tasks.phases, len(self.tasks)
         self.options = Options(workers=rng.randint(1, 2 if t else 3), repair=world.chance(0.7))
         self.bug = rng.randrange(len(self.tasks)) if world.chance(0.04) else None
         self.deterministic = f > 0 or world.chance(0.5)
         self.workers = {}
-        self.overlay = Overlay(self)
         self.truth = []
         for task in range(len(self.tasks)):
             self.truth.append(self.answer(task, answers.RIGHT))
@@ -69,12 +60,6 @@ class MapReduceJob(Job):
         local = [self._lose_output, self._damage_part, self._damage_votes, self._slow_down]
         return local + [self._cut_link, self._lose_cloud] * (2 if self.quorum.t else 0)
 
-    def mend(self):
-        self.overlay.mend()
-        for cloud in self.clouds:
-            cloud.down = False
-            cloud.hosts += [f"new{cloud.number}{index}:1" for index in range(self.quorum.f)]
-
     def answer(self, task, variant, outcomes=None):
         """What a task makes of these outcomes, by default the true ones."""
         about = self.tasks[task]
@@ -92,18 +77,6 @@ class MapReduceJob(Job):
             self.world.fault("host lied", worker, task)
             return answers.WRONG
         return answers.RIGHT
-
-    def check_votes(self, master, bundles):
-        ledger, quorum = master.voter.ledger, self.quorum
-        require(not ledger.conflict, "a task has two certified outcomes")
-        self._check_course(master.voter.course)
-        require(all(one.ByteSize() < _VOTE_BYTES * len(one.votes) for one in bundles), "padding is kept and passed on")
-        for liar in self._liars:
-            liar.wake_listeners()
-            for task in master.voter.course.undecided:
-                ballots = ledger.ballots(task, master.voter.course.input_of(task))
-                kept = sum(ballot.signed.cloud == liar.number for ballot in ballots)
-                require(kept <= self.launch * quorum.attempts, f"{kept} votes of {liar} on one task are kept")
 
     def check_output(self, cloud):
         """Gives whether the cloud has published."""
@@ -135,20 +108,6 @@ class MapReduceJob(Job):
                 return ""
         return "; ".join(f"{type(error).__name__}: {error}" for error in errors) or "no cloud has the output"
 
-    def _cast_parts(self):
-        """Up to t clouds are faulty. Lying hosts in the others make up at most f equal wrong answers with them."""
-        rng, quorum, harsh = self.world.rng, self.quorum, self.weather.harsh
-        byzantine = rng.sample(range(quorum.clouds), rng.randint(0, quorum.t))
-        honest = [number for number in range(quorum.clouds) if number not in byzantine]
-        lying = Counter(rng.choices(honest, k=rng.randint(0, max(0, quorum.f - len(byzantine) * quorum.cap))))
-        self.clouds, self._lying_hosts = [], []
-        for number in honest:
-            hosts = quorum.cap + (0 if harsh and self.world.chance(0.3) else lying[number] + rng.randint(0, 1))
-            self.clouds.append(Cloud(self, number, "mapreduce", hosts))
-            self._lying_hosts += self.clouds[-1].hosts[: lying[number]]
-        self._liars = [Byzantine(self, number) for number in byzantine]
-        self._outages_left = quorum.t - len(byzantine)
-
     def _check_course(self, course):
         for task, certificate in course.certified.items():
             if self.deterministic or task == self.bug:
@@ -164,16 +123,6 @@ class MapReduceJob(Job):
             executions, share = cloud.master.core.retries.executions.total(), self.quorum.share(cloud.number)
             require(share or not cloud.master.containers, f"{cloud} is a standby, and took containers for no reason")
             require(executions <= share * len(self.tasks), f"{cloud} ran {executions} executions for no reason")
-
-    def _stored_course(self, clouds):
-        """As a client counts."""
-        ledger = Ledger(self.quorum, HashKeyring(), len(self.tasks), self.launch)
-        for cloud in clouds:
-            stored.admit(ledger, stored.batches(cloud.inspected.generation()))
-        course = Course(self.tasks.phases, ledger)
-        course.begin()
-        self._check_course(course)
-        return course
 
     def _lose_output(self, cloud):
         if (worker := self.weather.some_container(cloud)) and worker.outputs:
@@ -197,26 +146,3 @@ class MapReduceJob(Job):
         if worker := self.weather.some_container(cloud):
             worker.slow_s = self.weather.duration(15)
             self.world.fault("worker slowed", worker, round(worker.slow_s, 1))
-
-    def _cut_link(self, cloud):
-        other = self.world.rng.choice([one for one in range(self.quorum.clouds) if one != cloud.number])
-        seconds = 5000 if self._takes_outage() else self.weather.duration(3)
-        self.world.fault("link cut", cloud, "from", other, round(seconds, 1))
-        self.overlay.cut(cloud.number, other, seconds)
-
-    def _lose_cloud(self, cloud):
-        if not self._takes_outage():
-            return
-        if self.world.chance(0.5):
-            self.world.fault("cloud lost", cloud)
-            cloud.down = True
-            cloud.master.kill()
-        else:
-            seconds = self.world.rng.uniform(5, 60)
-            self.world.fault("cloud cut off", cloud, round(seconds, 1))
-            for other in range(self.quorum.clouds):
-                self.overlay.cut(cloud.number, other, seconds)
-
-    def _takes_outage(self):
-        self._outages_left -= 1
-        return self._outages_left >= 0 or (self.weather.harsh and self.world.chance(0.3))

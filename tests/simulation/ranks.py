@@ -49,7 +49,7 @@ class Rank(Container):
     def _start(self, start):
         job = self.job
         job.check_start(self, start)
-        self._peers = peers = job.epochs.setdefault(self.epoch, Epoch(start.superstep))
+        self._peers = peers = job.epochs.setdefault((self.cloud.number, self.epoch), Epoch(start.superstep))
         require(peers.ranks.setdefault(start.rank, self) is self and not self.running, "a rank was started twice")
         require(peers.began_at == start.superstep, "the ranks of an epoch started from different checkpoints")
         self._rank, self._superstep, self._committed = start.rank, start.superstep, start.shard
@@ -71,9 +71,12 @@ class Rank(Container):
                     self.job.unreadable.add(blob.name)
                 self.fail(Failed(cause=Failed.BAD_SHARD if damaged else Failed.UNREAD_SHARD, message=str(error)))
                 return False
-            if blob.name == shard.state.name:
-                require(bytes(parts[0]) == record_of(self._rank, self._superstep), "a rank restored another's state")
+            self._restored(blob, bytes(parts[0]))
         return True
+
+    def _restored(self, blob, data):
+        if blob.name == self._committed.state.name:
+            require(data == record_of(self._rank, self._superstep), "a rank restored another's state")
 
     def _read(self, blob):
         if self.job.unanswered_reads and self._rank == 0:
@@ -94,12 +97,15 @@ class Rank(Container):
         peers = self._peers
         peers.waiting.append(self)
         if len(peers.waiting) == self.job.options.ranks:
-            # Cuts are timed, so another epoch makes them at other supersteps.
-            until = min(self.job.supersteps, self._superstep + self.world.rng.randint(1, 3))
+            until = min(self.job.supersteps, self._superstep + self._steps_to_cut())
             met, peers.waiting = peers.waiting, []
             for rank in met:
                 if rank.running and rank._peers is peers:
                     rank.later(0.2 + self.world.latency(), rank._compute, until)
+
+    def _steps_to_cut(self):
+        """Cuts are timed, so another epoch makes them at other supersteps."""
+        return self.world.rng.randint(1, 3)
 
     def _compute(self, until):
         bug = self.job.bug
@@ -108,6 +114,9 @@ class Rank(Container):
                 self.job.raised += 1
                 self.fail(Failed(cause=Failed.RAISED, message="the bug", place="step.py:1"))
             return
+        self._cut(until)
+
+    def _cut(self, until):
         self._emitted += [(step, record_of(self._rank, step)) for step in range(self._superstep, until)]
         self._superstep, cut, writes = until, next(self._cuts), []
 
@@ -130,10 +139,13 @@ class Rank(Container):
         error = ""
         for name, framed in writes:
             try:
-                (self.master.generation / name).create(framed)
+                self._store(self.master.generation / name, framed)
             except OSError as failure:
                 error = str(failure)
         self.tell(shard_written=ShardWritten(cut=cut, error=error))
+
+    def _store(self, place, framed):
+        place.create(framed)
 
     def _settled(self, committed):
         if committed:
