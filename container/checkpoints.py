@@ -24,6 +24,7 @@ from newt_yarn import report
 from newt_yarn.bsp import manifests, records
 from newt_yarn.errors import IntegrityError
 from newt_yarn.protocol.control_pb2 import Blob, Report, Shard, ShardHashed, ShardWritten
+from newt_yarn.shipping.snapshot import Snapshot
 from newt_yarn.storage import StoredPath, blobs, locate
 from newt_yarn.storage.jobdir import Generation
 
@@ -123,7 +124,7 @@ class Checkpointer:
             parts, constants = state.parts, []
         else:
             parts = [state.skeleton, *self._copied(state.spans)]
-            constants = [machine.snapshot_constants(group).parts for group in machine.constants]
+            constants = [_settled(machine.snapshot_constants(group)) for group in machine.constants]
         self.idle.clear()
         self.busy = True
         work = (self._cuts, comm.rank, comm.superstep, shard, parts, constants, comm._emitted[:])
@@ -199,6 +200,13 @@ class Checkpointer:
                 self._cache.keep(shard, fresh)
         self.busy = False
         self.idle.set()
+
+
+def _settled(constant: Snapshot) -> list[Any]:
+    """Parts that the next step cannot change."""
+    if any(array.flags.writeable for array in constant.arrays):
+        return [constant.skeleton, *(span.copy() for span in constant.spans)]
+    return constant.parts
 
 
 def _publish_once(place: StoredPath, parts: list[Any]) -> None:

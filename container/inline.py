@@ -91,7 +91,7 @@ def cross_all(
 
 
 def _compute(machine: Machine, context: running.Context, label: str) -> None:
-    running.current = context
+    running.current, context.comm = context, machine.comm
     try:
         machine.compute(label)
     except StepRaised as wrapper:

@@ -1,5 +1,7 @@
 """The abstract machine of one rank: a state, a label-to-function map and the next label."""
 
+import math
+import time
 from collections.abc import Callable
 from types import MethodType
 from typing import Any
@@ -12,6 +14,9 @@ from newt_yarn.shipping import snapshot
 from newt_yarn.shipping.codec import Codec
 
 from . import generators
+from .constants import freeze
+
+_CHEAP_S = 0.05
 
 
 class StepRaised(Exception):
@@ -30,6 +35,8 @@ class Machine:
         self._steps = steps_of(type(program))
         self._labels = {function: label for label, function in self._steps.items()}
         self._examined: set[tuple[str, int]] = set()
+        self._next_look = 0.0
+        self._unset = set(program._newt_constants)
 
     def where(self, label: str | None) -> str:
         at = f" at label {label!r}" if label else ""
@@ -51,19 +58,28 @@ class Machine:
             self.label = following
         else:
             raise ProgramError(f"{self.where(label)} {self._explain(following)}")
-        if (label, len(program.__dict__)) not in self._examined:
-            self._examined.add((label, len(program.__dict__)))
+        attributes, superstep = program.__dict__, self.comm.superstep
+        if (label, len(attributes)) not in self._examined or (self._unset and not self._unset.isdisjoint(attributes)):
+            self._examined.add((label, len(attributes)))
             self.examine()
+        elif superstep >= self._next_look:  # an attribute may have changed its type
+            self._look(superstep)
 
     def examine(self) -> None:
         """Makes new constants read-only, and finds state that cannot be checkpointed before that matters."""
         attributes = vars(self.program)
-        known = {name for group in self.constants for name in group}
-        if fresh := tuple(sorted((self.program._newt_constants & attributes.keys()) - known)):
-            self.constants.append(fresh)
-            for array in self.snapshot_constants(fresh).arrays:
-                array.flags.writeable = snapshot.root_of(array).flags.writeable = False
+        fresh, self._unset = self._unset & attributes.keys(), self._unset - attributes.keys()
+        if fresh := fresh & self.attributes().keys():  # not those that __getstate__ leaves out
+            self.constants.append(tuple(sorted(fresh)))
+            self.snapshot_constants(self.constants[-1])
+            freeze([attributes[name] for name in fresh], self._snapshot_program(None).arrays, self.form.codec)
+        self._look(self.comm.superstep)
+
+    def _look(self, superstep: int) -> None:
+        """Looks come ever further apart, and end if they are not cheap."""
+        began = time.monotonic()
         self._snapshot_program(None)
+        self._next_look = 2 * superstep + 1 if time.monotonic() - began < _CHEAP_S else math.inf
 
     def snapshot_constants(self, names: tuple[str, ...]) -> snapshot.Snapshot:
         attributes = vars(self.program)
@@ -100,6 +116,7 @@ class Machine:
         if label not in machine._steps:
             raise ProgramError(f"the checkpoint is at label {label!r}, which {type(program).__name__} does not have")
         machine.label, machine.constants = label, [tuple(group) for group in groups]
+        machine._unset -= merged.keys()
         return machine
 
     def _snapshot_program(self, rest: object) -> snapshot.Snapshot:

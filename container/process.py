@@ -56,8 +56,9 @@ class Process:
         os.chdir(self._working_folder())
         if self.job.options.files:
             sys.path.append(os.getcwd())
+        beside = {name.partition("/")[0] for name in self.job.files}
         try:
-            self.code = code.load(packed, self.scratch / "code")
+            self.code = code.load(packed, self.scratch / "code", beside=[Path(name).absolute() for name in beside])
         except Exception as error:
             self.fail(blame.raised(error, "loading the job's code", {}))
         self.origins = self.code.origins

@@ -6,6 +6,7 @@ import threading
 import time
 from typing import NoReturn
 
+from newt_yarn import running
 from newt_yarn.bsp.comm import Comm
 from newt_yarn.bsp.forms import form_for
 from newt_yarn.bsp.program import Program, done
@@ -64,7 +65,7 @@ def _machine(process: Process, start: Start, generation: Generation, cache: Shar
     options = process.job.options
     form = form_for(options, process.code.codec)
     comm = Comm(start.rank, options.ranks, options.seed, form)
-    comm.superstep = start.superstep
+    comm.superstep, running.context().comm = start.superstep, comm
     if not start.HasField("shard"):
         program = process.initial_state()
         assert isinstance(program, Program)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from newt_yarn.errors import InputError, ProgramError
 
 if TYPE_CHECKING:
+    from newt_yarn.bsp.comm import Comm
     from newt_yarn.storage import StoredPath
 
 
@@ -32,7 +33,12 @@ class Context:
         self.attempt = attempt
         self.counters: dict[str, int] = {}
         self.figures: dict[str, object] = {}
+        self.comm: Comm | None = None
         self._locate = locate
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Kept in a program's state, it is the live one again after a restore."""
+        return context, ()
 
     def open(self, path: str | os.PathLike[str]) -> BinaryIO:
         """Opens a file to read bytes: one of the job's `input`, an `hdfs://` URL, or a path on this node."""

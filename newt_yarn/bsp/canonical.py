@@ -27,7 +27,7 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from newt_yarn.bsp.values import IMMUTABLE
 from newt_yarn.mapreduce import values
 from newt_yarn.shipping import snapshot
-from newt_yarn.shipping.codec import Codec
+from newt_yarn.shipping.codec import Codec, global_generator
 
 FORMAT = 1
 
@@ -110,6 +110,8 @@ class _Writer:
             return "outside", value.name
         if isinstance(value, type | FunctionType | BuiltinFunctionType | np.ufunc):
             return "name", *self._name_of(value)
+        if shared := global_generator(value):
+            return "name", *shared
         if isinstance(value, pathlib.PurePath):
             return "path", str(value)
         if isinstance(value, enum.Enum):

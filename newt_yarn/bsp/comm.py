@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from newt_yarn import running
 from newt_yarn.bsp import reductions
 from newt_yarn.bsp.values import IMMUTABLE, capture, release
 from newt_yarn.shipping.snapshot import Form
@@ -36,6 +37,10 @@ class Comm:
         # Kept until a checkpoint that holds them is committed.
         self._emitted: list[tuple[int, bytes]] = []
         self._emitted_bytes = 0
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Kept in a program's state, it is the live one again after a restore."""
+        return _live, ()
 
     def send(self, to: int, value: Any, tag: Hashable = None) -> None:
         """Sends the value, as it is now, to one rank."""
@@ -104,6 +109,10 @@ class Comm:
                 values = [release(one, codec) if type(one) is tuple else one for one in captured]
                 self._opened.setdefault(its_tag, []).append((sender, values))
         return self._opened.get(tag, [])
+
+
+def _live() -> Comm | None:
+    return running.context().comm
 
 
 def _checked(tag: Hashable) -> Hashable:

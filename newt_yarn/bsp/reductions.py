@@ -37,6 +37,10 @@ def term(value: Any, op: str) -> tuple[str, Any]:
     if isinstance(value, float):
         value = float(value)
     elif type(value) not in _SCALARS:
+        if type(value) is not np.ndarray and (hasattr(value, "filled") or hasattr(value, "reindex")):
+            raise TypeError(
+                f"reducing a {type(value).__name__} would drop its mask or labels; pass .filled(...) or .to_numpy()"
+            )
         array = np.asarray(value)
         if array.dtype.kind not in NUMERIC_KINDS:
             raise TypeError(f"only numbers and numeric arrays can be reduced, not {type(value).__name__}")

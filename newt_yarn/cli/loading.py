@@ -2,6 +2,7 @@
 
 import importlib.util
 import inspect
+import os
 import sys
 import traceback
 import typing
@@ -10,7 +11,7 @@ from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 import msgspec
 
@@ -62,15 +63,35 @@ def _convert(name: str, text: str, parameter: inspect.Parameter | None) -> Any:
     wanted: Any = Any
     if parameter and parameter.annotation is not parameter.empty and not isinstance(parameter.annotation, str):
         wanted = parameter.annotation
-    elif parameter and parameter.default not in (None, parameter.empty):
+    elif parameter and parameter.default is not None and parameter.default is not parameter.empty:
         wanted = type(parameter.default)
-    readings: list[Any] = [text]
-    if wanted is not str and str not in (typing.get_args(wanted) if type(None) in typing.get_args(wanted) else ()):
-        readings = [*_parsed(text), text, text.split(",")]
-    for reading in readings:
-        with suppress(msgspec.ValidationError, TypeError):
-            return msgspec.convert(reading, wanted, strict=False, dec_hook=lambda kind, value: kind(text))
+    alternatives = typing.get_args(wanted) if type(None) in typing.get_args(wanted) else (wanted,)
+    if str in alternatives or bytes in alternatives:
+        return text if str in alternatives else os.fsencode(text)
+    items = text.split(",")
+    parsed = [next(_parsed(item), item) for item in items]
+    for reading in (*_parsed(text), text, parsed, items):
+        with suppress(msgspec.ValidationError, TypeError, ValueError):
+            if wanted is not Any and "ndarray" in repr(wanted):
+                return _array(reading)
+            return msgspec.convert(reading, wanted, strict=False, dec_hook=_custom)
     raise InputError(f"--arg {name}={text} is not a valid {getattr(wanted, '__name__', wanted)}")
+
+
+def _custom(kind: Any, value: Any) -> Any:
+    """A type that msgspec does not know, such as a path, takes the text."""
+    return kind(value) if isinstance(value, str) else _refuse()
+
+
+def _array(reading: Any) -> Any:
+    import numpy as np
+
+    array = np.array(reading, ndmin=1)
+    return array if array.dtype.kind in "biuf" else _refuse()
+
+
+def _refuse() -> NoReturn:
+    raise TypeError
 
 
 def _parsed(text: str) -> Iterator[Any]:

@@ -5,6 +5,7 @@ the master does not answer, the launcher knows whether another may still come.
 """
 
 import re
+import socket
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -97,6 +98,8 @@ class CloudJob:
         self._own_launcher = launcher
         if self.verdict() or self._unclaimed or self._ended():
             return
+        if (launched := self._launched) and launched.host not in ("", socket.gethostname()):
+            raise InputError(f"the job was started on {launched.host}, and may still run there; `newt cancel` it first")
         master = self._master()
         if master is None or master.status():
             raise InputError(STILL_RUNNING)

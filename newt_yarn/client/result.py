@@ -46,5 +46,5 @@ def code_of(job_dir: JobDir, digest: str) -> code.Code:
     if digest not in _known_code:
         folder = tempfile.mkdtemp(prefix="newt-code-")
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
-        _known_code[digest] = code.load(job_dir.read_code(digest), Path(folder, "code"))
+        _known_code[digest] = code.load(job_dir.read_code(digest), Path(folder, "code"), first=False)
     return _known_code[digest]

@@ -38,7 +38,7 @@ class LocalLauncher:
     def ended(self, job_dir: JobDir, launched: Launched) -> str | None:
         if self._child:
             self._child.poll()
-        if _supervisor(launched):
+        if _supervisor(launched) or launched.host != socket.gethostname():  # from here, who can say?
             return None
         words = ""
         with suppress(OSError):

@@ -9,20 +9,19 @@ import pickle
 import sys
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-import cloudpickle
 import msgspec
 import xxhash
 
 from newt_yarn.errors import ProgramError
 from newt_yarn.shipping import modules
-from newt_yarn.shipping.codec import Codec, Name
+from newt_yarn.shipping.codec import Codec, Name, is_importable
 
 
 class Survey:
@@ -37,7 +36,7 @@ class Survey:
         if isinstance(found, ModuleType):
             self.imported.add(found.__name__)
         elif isinstance(found, type | FunctionType):
-            if _is_importable(found):
+            if is_importable(found):
                 self.imported.add(found.__module__)
             elif "<lambda>" not in found.__qualname__ and found.__module__ != "builtins":
                 self.definitions.setdefault((found.__module__, found.__qualname__), found)
@@ -45,13 +44,6 @@ class Survey:
             self.imported.update(_imports(found))
             self.sources[found.co_filename] = linecache.getlines(found.co_filename)
         return NotImplemented
-
-
-def _is_importable(found: Any) -> bool:
-    owner: Any = sys.modules.get(found.__module__) if found.__module__ != "__main__" else None
-    for part in found.__qualname__.split("."):
-        owner = getattr(owner, part, None)
-    return owner is found
 
 
 def _imports(code: CodeType) -> Iterator[str]:
@@ -66,6 +58,8 @@ def _imports(code: CodeType) -> Iterator[str]:
 class _Index(msgspec.Struct):
     origins: dict[str, str]
     sources: dict[str, list[str]]
+    classes: list[Name]
+    """The job's class, after those that it has replaced. Checkpoints may name any of them."""
 
 
 @dataclass
@@ -93,12 +87,16 @@ def pack(code: Code, found: Survey, earlier: bytes | None = None) -> bytes:
     """The code as a zip archive. It keeps those modules of an `earlier` one that it does not replace."""
     files = modules.find(found.imported)
     entries = {f"modules/{inner}": path.read_bytes() for inner, path in files.items()}
+    classes: list[Name] = []
     if earlier:
         with zipfile.ZipFile(io.BytesIO(earlier)) as archive:
             entries = {name: archive.read(name) for name in archive.namelist()} | entries
-    entries["class.pickle"] = cloudpickle.dumps((code.kind, code.codec.definitions), 5)
+        classes = msgspec.json.decode(entries["index.json"], type=_Index).classes
+    entries[f"class-{len(classes)}.pickle"] = Codec({}).dumps((code.kind, code.codec.definitions))
+    classes.append((code.kind.__module__, code.kind.__qualname__))
+    _succeed(code, classes[:-1])
     origins = {inner: str(path) for inner, path in files.items()}
-    entries["index.json"] = msgspec.json.encode(_Index(origins, found.sources))
+    entries["index.json"] = msgspec.json.encode(_Index(origins, found.sources, classes))
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
         for name, data in sorted(entries.items()):
@@ -106,20 +104,44 @@ def pack(code: Code, found: Survey, earlier: bytes | None = None) -> bytes:
     return file.getvalue()
 
 
-def load(packed: bytes, folder: Path) -> Code:
-    """Unpacks the code into a folder, and imports it."""
+def load(packed: bytes, folder: Path, *, first: bool = True, beside: Sequence[Path] = ()) -> Code:
+    """Unpacks the code into a folder, and imports it. Unless it comes `first`, modules that are at hand win."""
     if not folder.exists():
         draft = tempfile.mkdtemp(dir=folder.parent)
         with zipfile.ZipFile(io.BytesIO(packed)) as archive:
             archive.extractall(draft)
+        Path(draft, "modules").mkdir(exist_ok=True)
+        for file in beside:  # code often looks for its data next to itself
+            with suppress(FileExistsError):
+                Path(draft, "modules", file.name).symlink_to(file)
         os.rename(draft, folder)
     index = msgspec.json.decode((folder / "index.json").read_bytes(), type=_Index)
     for name, lines in index.sources.items():  # tracebacks show the lines that were submitted
         linecache.cache[name] = (sum(map(len, lines)), None, lines, name)
-    sys.path.insert(0, str(folder / "modules"))
-    kind, definitions = pickle.loads((folder / "class.pickle").read_bytes())
+    sys.path.insert(0 if first else len(sys.path), str(folder / "modules"))
+    kind, definitions = pickle.loads((folder / f"class-{len(index.classes) - 1}.pickle").read_bytes())
     origins = {str(folder / "modules" / inner): origin for inner, origin in index.origins.items()}
-    return Code(kind, Codec(definitions), origins)
+    code = Code(kind, Codec(definitions), origins)
+    _succeed(code, index.classes[:-1])
+    for number in reversed(range(len(index.classes) - 1)):  # for what the new code no longer defines
+        if index.classes[number][0] == "__main__":
+            with suppress(Exception):
+                code.codec.add_aliases(pickle.loads((folder / f"class-{number}.pickle").read_bytes())[1])
+    return code
+
+
+def _succeed(code: Code, replaced: list[Name]) -> None:
+    """Has the new code answer to the names of the old, though its file or class may have been renamed."""
+    home = code.kind.__module__
+    own = {name: found for (module, name), found in code.codec.definitions.items() if module == home}
+    if is_importable(code.kind):
+        own |= {
+            name: found for name, found in vars(sys.modules[home]).items() if getattr(found, "__module__", "") == home
+        }
+    for module, class_name in replaced:
+        code.codec.add_aliases(
+            {(module, name): found for name, found in own.items()} | {(module, class_name): code.kind}
+        )
 
 
 def source_digests(kind: type[Any]) -> dict[str, str]:

@@ -4,9 +4,11 @@ Classes from a script or notebook travel once, by value, in the job's code. Mess
 results only name them, so they stay small, and a checkpoint can be resumed under corrected code.
 """
 
+import functools
 import io
 import pickle
 import pkgutil
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -14,6 +16,9 @@ import cloudpickle
 
 Name = tuple[str, str]
 """A module and a qualified name."""
+
+_GLOBAL_GENERATORS = {"RandomState": ("numpy.random.mtrand", "_rand"), "Random": ("random", "_inst")}
+_CachedFunction = type(functools.cache(len))
 
 BufferCallback = Callable[[pickle.PickleBuffer], object]
 Reducer = Callable[[Any], Any]
@@ -24,10 +29,31 @@ def definition(module: str, name: str) -> object:
     raise pickle.UnpicklingError(f"{module}.{name} can be loaded only with its job's code")
 
 
+def is_importable(found: Any) -> bool:
+    owner: Any = sys.modules.get(found.__module__) if found.__module__ != "__main__" else None
+    for part in found.__qualname__.split("."):
+        owner = getattr(owner, part, None)
+    return owner is found
+
+
+def global_generator(value: Any) -> Name | None:
+    """SciPy's distributions hold the global generator. A copy of it would repeat the numbers that it gives."""
+    name = _GLOBAL_GENERATORS.get(type(value).__name__)
+    return name if name and getattr(sys.modules.get(name[0]), name[1], None) is value else None
+
+
+def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
 class Codec:
     def __init__(self, definitions: dict[Name, Any]) -> None:
         self.definitions = definitions
         self.names = {id(found): name for name, found in definitions.items()}
+
+    def add_aliases(self, aliases: dict[Name, Any]) -> None:
+        """Further names to understand when loading. They are never written."""
+        self.definitions = aliases | self.definitions
 
     def find(self, module: str, name: str) -> Any:
         return self.definitions[module, name] if (module, name) in self.definitions else _imported(module, name)
@@ -57,10 +83,14 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._reducer = reducer
 
     def reducer_override(self, value: Any) -> Any:
-        if name := self._names.get(id(value)):
+        if name := self._names.get(id(value)) or global_generator(value):
             return definition, name
         if self._reducer and (reduced := self._reducer(value)) is not NotImplemented:
             return reduced
+        if type(value) is functools.cached_property:  # it holds a lock before Python 3.12
+            return functools.cached_property, (value.func,), {"attrname": value.attrname}
+        if type(value) is _CachedFunction and not is_importable(value):
+            return _cached, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)
 
 

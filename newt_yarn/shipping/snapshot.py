@@ -140,7 +140,7 @@ def root_of(view: NDArray[Any]) -> NDArray[Any]:
     return root
 
 
-def _owner_of(view: NDArray[Any]) -> object:
+def owner_of(view: NDArray[Any]) -> object:
     """Whatever holds an array's memory: an array, or a buffer such as a bytearray."""
     root = root_of(view)
     return root if root.base is None else getattr(root.base, "obj", root.base)
@@ -162,7 +162,7 @@ def lay_out(arrays: list[NDArray[Any]]) -> tuple[list[Bytes], list[tuple[Any, ..
     """One span for each run of overlapping arrays, and where each array lies in its span."""
     families: dict[int, list[int]] = {}
     for index, found in enumerate(arrays):
-        families.setdefault(id(_owner_of(found)), []).append(index)
+        families.setdefault(id(owner_of(found)), []).append(index)
     spans: list[Bytes] = []
     layouts: list[tuple[Any, ...]] = [()] * len(arrays)
 

@@ -156,3 +156,76 @@ def test_a_module_that_starts_a_job_on_import_does_not_breed(tmp_path):
     with pytest.raises(subprocess.CalledProcessError) as failed:
         subprocess.run([sys.executable, "-c", "import unguarded"], cwd=tmp_path, capture_output=True, check=True)
     assert b"if __name__ == '__main__'" in failed.value.stderr
+
+
+HABITS = """
+import functools, os, sys
+from pathlib import Path
+import numpy as np, scipy.sparse, scipy.stats
+import newt_yarn as newt
+
+@functools.cache
+def fibonacci(n):
+    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+class Habits(newt.Program):
+    matrix: newt.Constant[scipy.sparse.csr_array]
+
+    @functools.cached_property
+    def size(self):
+        return fibonacci(5)
+
+    @newt.step
+    def start(self, comm):
+        self.comm, self.context, self.noise, self.drawn = comm, newt.context(), scipy.stats.uniform(), []
+        self.matrix = scipy.sparse.csr_array(([1.0, -2.0], [1, 0], [0, 2, 2]))
+        return self.go
+
+    @newt.step
+    def go(self, comm):
+        if (comm.superstep, newt.context().attempt) == (self.size, 0) and not sys.argv[0].endswith("habits.py"):
+            os._exit(1)
+        self.comm.emit(comm.superstep)
+        self.context.count("steps")
+        self.drawn += [self.noise.rvs(), np.random.rand(), abs(self.matrix).max()]
+        return newt.done(self.drawn) if comm.superstep == 8 else self.go
+
+if __name__ == "__main__":
+    calm, hit = newt.run(Habits(), ranks=1, inline=True), newt.run(Habits(), ranks=1, checkpoint_every=2)
+    assert (hit.values, list(hit.records()), hit.report["counters"]) == (calm.values, [*range(1, 9)], {"steps": 8})
+    assert hit.report["recoveries"] == 1
+"""
+
+
+def test_common_habits_survive_a_recovery(tmp_path):
+    (tmp_path / "habits.py").write_text(HABITS)
+    subprocess.run([sys.executable, tmp_path / "habits.py"], check=True)
+
+
+@pytest.mark.parametrize("as_script", [False, True])
+def test_changed_code_may_be_in_another_file_under_another_name(tmp_path, as_script):
+    old, new, job_dir = tmp_path / "old.py", tmp_path / "new.py", tmp_path / "job"
+    old.write_text(
+        f"{BUGGY}if __name__ == '__main__':\n    newt.run(Sum(), checkpoint_every=1, job_dir={str(job_dir)!r})"
+    )
+    by_command = [
+        sys.executable,
+        "-m",
+        "newt_yarn",
+        "run",
+        f"{old}:Sum",
+        "--job-dir",
+        job_dir,
+        "--checkpoint-every",
+        "1",
+    ]
+    assert subprocess.run([sys.executable, old] if as_script else by_command, capture_output=True).returncode == 1
+    new.write_text(BUGGY.replace("/ 0", "/ 2.0").replace("Sum", "Fixed"))
+    assert newt_json("resume", job_dir, "--code", f"{new}:Fixed")["result"] == [5.0, 5.0]
+
+
+def test_files_lie_beside_the_code(tmp_path):
+    reads = "newt.done((__import__('pathlib').Path(__file__).parent / 'table.txt').read_text())"
+    (tmp_path / "job.py").write_text(BUGGY.replace("newt.done(self.total / 0)", reads))
+    (tmp_path / "table.txt").write_text("here")
+    assert newt_json("run", f"{tmp_path}/job.py:Sum", "--files", tmp_path / "table.txt")["result"] == ["here"] * 2

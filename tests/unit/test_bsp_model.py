@@ -170,3 +170,40 @@ def test_the_report_is_strict_json_however_large_or_odd_the_values():
 def test_a_wrong_option_is_named(options, complaint):
     with pytest.raises(newt.InputError, match=complaint):
         newt.submit(Holds({}), **options)
+
+
+class Aliases(newt.Program):
+    first: newt.Constant[np.ndarray]
+    factor: newt.Constant[object]
+
+    def __getstate__(self):
+        return {name: value for name, value in vars(self).items() if name != "factor"}
+
+    @newt.step
+    def start(self, comm):
+        self.first, self.factor = np.zeros((2, 2)), threading.Lock()
+        self.now = self.first.ravel()
+        return self.add
+
+    @newt.step
+    def add(self, comm):
+        self.now += 1
+
+
+def test_a_constant_cannot_be_written_through_a_view_and_may_be_left_out_of_the_state():
+    with pytest.raises(newt.ProgramError, match="read-only"):
+        newt.run(Aliases(), inline=True)
+
+
+def test_a_placeholder_that_later_holds_what_cannot_be_pickled():
+    def start(self, comm):
+        self.lock = threading.Lock() if comm.superstep > 2 else None
+        return newt.done() if comm.superstep == 9 else "start"
+
+    with pytest.raises(newt.ProgramError, match=r"Steps\.lock cannot be pickled"):
+        run(start)
+
+
+def test_a_mask_is_not_dropped_silently():
+    with pytest.raises(newt.ProgramError, match="would drop its mask"):
+        run(lambda self, comm: comm.reduce("x", np.ma.masked_less([1, 2], 2)))
