@@ -59,6 +59,9 @@ class _Shape(msgspec.Struct):
     phases: list[_Phase] = []
     figures: dict[str, Any] = {}
     executions: int = 0
+    ranks: int = 0
+    checkpoint_age_s: float | None = None
+    containers: list[dict[str, Any]] = []
     supersteps: int = 0
     recoveries: int = 0
     rate: float | None = None

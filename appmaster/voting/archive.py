@@ -60,13 +60,15 @@ class Archive:
     def introductions(self) -> list[Introduced]:
         """Those that are new since the last call."""
         found = []
-        with suppress(OSError, NewtError, DecodeError):
-            for name in sorted(set(self._job_dir.root.list()) - self._read):
-                if name.startswith("peers-"):
-                    self._read.add(name)
+        with suppress(OSError):  # what could not be read is tried again
+            for name in sorted(
+                name for name in set(self._job_dir.root.list()) - self._read if name.startswith("peers-")
+            ):
+                with suppress(NewtError):
                     given = documents.read(self._job_dir / name, Introduction)
                     absent = given.absent if given.launch == self._voter.seat.launch else []
-                    found.append(Introduced([Signed.FromString(beacon) for beacon in given.beacons], absent))
+                    found.append(Introduced([*filter(None, map(_parsed, given.beacons))], absent))
+                self._read.add(name)
         return found
 
     def routes(self) -> dict[str, str]:
@@ -86,3 +88,10 @@ class Archive:
         except OSError:
             self._parts += 1
             raise
+
+
+def _parsed(beacon: bytes) -> Signed | None:
+    """A client passes on whatever each master has left, and one may have left nonsense."""
+    with suppress(DecodeError):
+        return Signed.FromString(beacon)
+    return None

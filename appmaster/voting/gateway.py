@@ -27,6 +27,7 @@ from .voter import Heard, Listening, Voter
 _SILENCE_S = 10.0
 _STALE_S = 3.0
 _CHUNK_WAIT_S = 10.0
+_SLOWEST_BYTES_S = 50_000
 _AVOID_S = 30.0
 _SHUN_S = 5.0
 _CALLS_PER_PEER = 64
@@ -139,8 +140,14 @@ class Gateway:
 
     async def _call(self, route: int, request: FetchRequest) -> AsyncIterator[Chunk]:
         call = self._links[route].channel.unary_stream(FETCH, FetchRequest.SerializeToString, Chunk.FromString)(request)
+        clock, patience_s = time.monotonic, _CHUNK_WAIT_S
         try:
-            while chunk := await asyncio.wait_for(call.read(), _CHUNK_WAIT_S):
+            while True:  # data earns time, so a peer that trickles runs out of it
+                began = clock()
+                if not (chunk := await asyncio.wait_for(call.read(), patience_s)):
+                    return
+                earned_s = sum(len(piece.data) + 64 * piece.end for piece in chunk.slices) / _SLOWEST_BYTES_S
+                patience_s = min(_CHUNK_WAIT_S, patience_s - (clock() - began) + earned_s)
                 yield chunk
         finally:
             call.cancel()

@@ -14,12 +14,13 @@ import random
 import sys
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Iterable, Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from fractions import Fraction
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
@@ -94,6 +95,10 @@ class _Writer:
     def _node(self, value: Any) -> Node:
         kind = type(value)
         name = kind.__name__
+        if kind in (datetime, time) and type(value.tzinfo) is not timezone and (value.tzinfo or value.fold):
+            if value.tzinfo and type(value.tzinfo) is not ZoneInfo:
+                raise TypeError(f"the time zone {value.tzinfo!r} is neither a ZoneInfo nor a fixed offset")
+            return "local time", value.replace(tzinfo=None), value.tzinfo and value.tzinfo.key, value.fold
         if kind in _LEAVES:
             return "leaf", value
         if kind is bytearray:
@@ -206,6 +211,8 @@ class _Reader:
         match self._nodes[place]:
             case "leaf", value:
                 return value
+            case "local time", naive, zone, fold:
+                return naive.replace(tzinfo=zone and ZoneInfo(zone), fold=fold)
             case "bytearray", data:
                 return bytearray(data)
             case "collection", "list" | "deque" as name, most, plain, members:

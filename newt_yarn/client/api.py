@@ -66,9 +66,9 @@ def handle_of(found: federation.Found) -> Handle:
         from newt_yarn.client.bsp import BspHandle
 
         return BspHandle(found.clouds[0])
-    from newt_yarn.client.mapreduce_handle import MapReduceHandle
+    from newt_yarn.client.certified_handle import CertifiedHandle
 
-    return MapReduceHandle(found)
+    return CertifiedHandle(found)
 
 
 @storage_errors()
@@ -93,7 +93,7 @@ def resume(
     notes = [] if code else _compare_code(first.launch)
     if code:
         changes |= _replace_code(first, code)
-    if len(handle.clouds) > 1 and handle.status()["state"] == "running":
+    if len(handle.clouds) > 1 and handle.is_running():
         raise InputError(cloud.STILL_RUNNING)
 
     def relaunch(earlier: cloud.CloudJob) -> cloud.CloudJob:

@@ -10,12 +10,14 @@ from newt_yarn.bsp import manifests, records
 from newt_yarn.bsp.canonical import Canonical
 from newt_yarn.client import output as output_file
 from newt_yarn.client.certified import Certified
-from newt_yarn.client.result import code_of
-from newt_yarn.errors import IntegrityError
+from newt_yarn.client.parallel import in_parallel
+from newt_yarn.client.result import load
+from newt_yarn.clusters.config import Cluster
+from newt_yarn.errors import InputError, IntegrityError
 from newt_yarn.mapreduce import parts
 from newt_yarn.protocol.control_pb2 import Blob, Manifest
 from newt_yarn.shipping.code import Code
-from newt_yarn.storage import StoredPath, blobs
+from newt_yarn.storage import StoredPath, blobs, locate
 from newt_yarn.voting import stretches
 
 
@@ -29,8 +31,7 @@ class CertifiedStretches(Certified):
 
     @cached_property
     def _code(self) -> Code:
-        cloud = self.cloud_with_the_code()
-        return code_of(cloud.place, cloud.launch.code)
+        return load(self.code()[1])
 
     def fields(self, output: str | None = None) -> report.Report:
         checkpoints = len(self.course.certified) - 1
@@ -38,9 +39,23 @@ class CertifiedStretches(Certified):
 
     def deliver(self, note: Callable[[str], None]) -> str | None:
         self.require_stored()
-        if target := self.manifest.output:
-            output_file.deliver(self._code.kind, self.values(), target, next(iter(self.clouds.values())).launch.cluster)
+        if (target := self.manifest.output) is None:
+            return None
+        deliver = partial(output_file.deliver, self._code.kind, self.values(), target)
+        delivered, errors = in_parallel(deliver, self._clusters_for(target))
+        if not delivered:
+            error = next(iter(errors.values()))
+            raise IntegrityError(str(error)) if self._is_in_each_cloud(target) else error  # others may yet settle
+        for number, error in errors.items():
+            note(f"cloud {number} did not take the output: {error}")
         return target
+
+    def _is_in_each_cloud(self, output: str) -> bool:
+        return self.manifest.t > 0 and output.startswith("hdfs:///")
+
+    def _clusters_for(self, output: str) -> dict[int, Cluster | None]:
+        clusters = {number: cloud.launch.cluster for number, cloud in self.clouds.items()}
+        return clusters if self._is_in_each_cloud(output) else dict([next(iter(clusters.items()))])
 
     def require_stored(self) -> None:
         for shard in self._final.shards:
@@ -50,13 +65,23 @@ class CertifiedStretches(Certified):
         self.require_stored()
         for _ in records.read(self._fetch, self._final.shards):
             pass
-        if target := copy or self.manifest.output:
-            if not output_file.holds(
-                self._code.kind, self.values(), target, next(iter(self.clouds.values())).launch.cluster
-            ):
-                raise IntegrityError(f"{target} is missing, or does not hold the certified values")
-            return [target]
-        return []
+        if not (target := copy or self.manifest.output):
+            return []
+        if len(self.clouds) <= self.manifest.t:  # making the output takes the job's code, and one cloud's word for it
+            if copy:
+                raise InputError(
+                    "comparing the output runs the job's code, which one cloud's directory cannot vouch for"
+                )
+            return []
+        values, checked = self.values(), []
+        for cluster in self._clusters_for(target).values():
+            if (place := locate(target, cluster.hadoop_conf if cluster else None)).exists():
+                if not output_file.holds(self._code.kind, values, target, cluster):
+                    raise IntegrityError(f"{place} does not hold the certified values")
+                checked.append(str(place))
+        if not checked:
+            raise IntegrityError(f"the output {target} is not there; if it has moved, give --output")
+        return checked
 
     def values(self) -> list[Any]:
         form = Canonical(self._code.codec)

@@ -1,18 +1,17 @@
 """Signs a job's manifest, and submits the job to each of its clouds."""
 
 import secrets
-from contextlib import suppress
+import threading
 from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
 from newt_yarn.client import cloud, federation, staging
-from newt_yarn.client.mapreduce_handle import MapReduceHandle
+from newt_yarn.client.certified_handle import CertifiedHandle
 from newt_yarn.client.parallel import in_parallel
 from newt_yarn.client.result import remember
 from newt_yarn.clusters.config import Cluster
-from newt_yarn.errors import NewtError
 from newt_yarn.mapreduce.plan import Plan
 from newt_yarn.options import Options
 from newt_yarn.protocol import credentials
@@ -37,7 +36,7 @@ def submit(
     containers: int,
     created: float,
     variables: dict[str, str] | None = None,
-) -> MapReduceHandle:
+) -> CertifiedHandle:
     """`containers` is how many an active cloud requests at once."""
     quorum, members = members_of(options, clusters)
     options = replace(options, faults=quorum.f)
@@ -59,7 +58,7 @@ def submit(
     named = [str(place) if member else place.root.name for place, member in zip(places, members, strict=True)]
     receipt = federation.Receipt(signed.job_id, list(map(federation.Member, named, members)))
 
-    def submit_to(number: int) -> cloud.CloudJob:
+    def submit_to(number: int) -> None:
         place, cluster = places[number], members[number]
         job, uploads = staging.describe(kind, name, options, packed, state, inputs, place, cluster, pems[number])
         uploads.append(partial(place.signing_key_file.create, [signers[number][0]]))
@@ -70,29 +69,44 @@ def submit(
         launch = replace(
             launch, containers=containers if quorum.is_active(number) else 0, hosts=quorum.share(number) or 1
         )
-        return cloud.submit(
-            place, replace(job, cloud=number, variables=job.variables | (variables or {})), launch, uploads
-        )
+        job = replace(job, cloud=number, variables=job.variables | (variables or {}))
+        submitted = cloud.submit(place, job, launch, uploads)
+        with deciding:
+            if not closed:
+                started[number] = submitted
+                return
+        _withdraw(submitted)  # the job has gone on, or been given up, without this cloud
 
+    started: dict[int, cloud.CloudJob] = {}
+    deciding, closed = threading.Lock(), False
     if quorum.t and not clusters:
         top.create(None)
-    started, errors = in_parallel(submit_to, dict(enumerate(range(quorum.clouds))))
-    job_dir = str(places[min(started, default=0)] if clusters else top)
-    handle = MapReduceHandle(federation.Found(job_dir, started, signed, []))
     try:
-        if quorum.t and started:
+        try:
+            _, errors = in_parallel(submit_to, dict(enumerate(range(quorum.clouds))))
+        finally:
+            with deciding:
+                closed = True
+        reached = dict(sorted(started.items()))
+        handle = CertifiedHandle(
+            federation.Found(str(places[min(reached, default=0)] if clusters else top), reached, signed, [])
+        )
+        if quorum.t and reached:
             (kept := federation.receipt_file(top)).parent.mkdir(parents=True)
             kept.delete()
             documents.write(kept, receipt)
-        handle.restarted(started, errors)
+        handle.restarted(reached, {number: error for number, error in errors.items() if number not in reached})
     except BaseException:
-        with suppress(NewtError, OSError):
-            if started:
-                handle.cancel()
-            for place in [one.place for one in started.values()] + ([top] if quorum.t and not clusters else []):
-                place.root.delete()
+        in_parallel(_withdraw, started)
+        if quorum.t and not clusters:
+            top.root.delete()
         raise
     return handle
+
+
+def _withdraw(submitted: cloud.CloudJob) -> None:
+    submitted.cancel()
+    submitted.place.root.delete()
 
 
 def _places(given: str | None, name: str, members: list[Cluster | None]) -> tuple[JobDir, list[JobDir]]:

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec.structs import replace
@@ -18,16 +18,17 @@ from msgspec.structs import replace
 from newt_yarn import report
 from newt_yarn.bsp import manifests
 from newt_yarn.client import environments, staging
-from newt_yarn.client.master import RemoteMaster
 from newt_yarn.client.renewal import Renewal
 from newt_yarn.client.terminal import Audience
 from newt_yarn.clusters.config import Cluster
 from newt_yarn.clusters.launcher import Launcher, launcher_for
 from newt_yarn.errors import ClusterError, InputError, NewtError, storage_errors
-from newt_yarn.protocol import tls
 from newt_yarn.report import Report
 from newt_yarn.storage import documents, log
 from newt_yarn.storage.jobdir import STAGED_PATIENCE_S, Job, JobDir, Launch, Launched
+
+if TYPE_CHECKING:
+    from newt_yarn.client.master import RemoteMaster
 
 STILL_RUNNING = "the job is still running; follow it with `newt attach`, or stop it with `newt cancel`"
 
@@ -135,7 +136,7 @@ class CloudJob:
                     return self.verdict() or self._interrupted(reason)
             time.sleep(min(0.01 + (time.monotonic() - began) / 100, 0.25))
 
-    def _watch(self, master: RemoteMaster, terminal: Audience) -> Report | None:
+    def _watch(self, master: "RemoteMaster", terminal: Audience) -> Report | None:
         if self._seen[0] < master.generation:
             self.show_stored(terminal)
             self._seen = max(self._seen, (master.generation, 0))
@@ -181,13 +182,15 @@ class CloudJob:
         verdict = self.place.verdict(self.launch.number)
         return verdict and verdict | {"job_dir": str(self.place)}
 
-    def _master(self) -> RemoteMaster | None:
+    def _master(self) -> "RemoteMaster | None":
+        from newt_yarn.client.master import RemoteMaster  # gRPC loads while the master starts, not before
+
         found = self.place.master(self.launch.number)
-        return RemoteMaster(self._credentials, found[0], found[1].address) if found else None
+        return RemoteMaster(self._pem, found[0], found[1].address) if found else None
 
     @cached_property
-    def _credentials(self) -> tls.Credentials:
-        return tls.Credentials(self.place.credentials_file.read())
+    def _pem(self) -> bytes:
+        return self.place.credentials_file.read()
 
     @property
     def _launcher(self) -> Launcher:

@@ -7,21 +7,22 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import chdir
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, cast
 
 from msgspec.structs import replace
 
 from newt_yarn.client import api, mapreduce
+from newt_yarn.client.certified_handle import CertifiedHandle
 from newt_yarn.client.certified_parts import CertifiedParts
-from newt_yarn.client.mapreduce_handle import MapReduceHandle
-from newt_yarn.client.result import code_of
+from newt_yarn.client.result import load
 from newt_yarn.mapreduce.jobs import Job, TaskJob
 from newt_yarn.mapreduce.plan import Plan
 from newt_yarn.mapreduce.tasks import Tasks
 from newt_yarn.options import Options
 from newt_yarn.protocol.control_pb2 import Blob
 from newt_yarn.shipping import snapshot
-from newt_yarn.storage import blobs
+from newt_yarn.storage import blobs, locate
 
 SAMPLE_SPLITS = 8
 SAMPLE_SPLIT_BYTES = 1 << 20
@@ -46,10 +47,15 @@ class Difference:
 def stored_job(job_dir: str, on: str | None) -> tuple[Any, Options, str]:
     """The program or list of jobs, the options and the working folder of an earlier submission."""
     handle = api.attach(job_dir, on=on)
-    cloud = handle.certified().cloud_with_the_code() if isinstance(handle, MapReduceHandle) else handle.clouds[0]
-    state = blobs.read(cloud.place.state_file, Blob(length=cloud.job.state.length, digest=cloud.job.state.digest))
-    jobs = snapshot.restore(state, code_of(cloud.place, cloud.launch.code).codec)
-    return jobs, cloud.job.options, cloud.job.cwd
+    if isinstance(handle, CertifiedHandle):
+        cloud, archive, state = handle.certified().code()
+    else:
+        cloud = handle.clouds[0]
+        archive, state = cloud.place.read_code(cloud.launch.code), cloud.place.state_file.read()
+    with tempfile.NamedTemporaryFile() as own:
+        Path(own.name).write_bytes(state)
+        parts = blobs.read(locate(own.name), Blob(length=len(state), digest=cloud.job.state.digest))
+    return snapshot.restore(parts, load(archive).codec), cloud.job.options, cloud.job.cwd
 
 
 def find_difference(jobs: Sequence[Job], options: Options, cwd: str = ".") -> tuple[int, Difference | None]:

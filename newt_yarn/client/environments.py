@@ -18,7 +18,6 @@ from typing import IO
 from msgspec.structs import replace
 
 from newt_yarn.client import staging
-from newt_yarn.clusters import spec
 from newt_yarn.clusters.config import Cluster
 from newt_yarn.errors import InputError, IntegrityError
 from newt_yarn.shipping import archive, interpreter
@@ -47,6 +46,8 @@ def provide(launch: Launch) -> Launch:
     """The launch, with the archives that its containers need."""
     if launch.cluster is None:
         return launch
+    from newt_yarn.clusters import spec  # with Skein, which a local job must not wait for
+
     return replace(launch, archives=archives_for(launch.cluster), runtime=spec.runtime())
 
 
@@ -60,6 +61,8 @@ def provide_again(launch: Launch, same_code: bool) -> Launch:
 
 def archives_for(cluster: Cluster) -> dict[str, str]:
     """URLs by their names in a container. There are none for a Python that is on the nodes."""
+    from newt_yarn.clusters import spec
+
     given = cluster.environment
     if given is None:
         fixed, editable = archive.layers()

@@ -66,9 +66,16 @@ def find(given: str, clusters: list[Cluster]) -> Found:
         return Found(str(place), {only.job.cloud: only}, manifest, [])
 
     def open_member(member: Member) -> tuple[CloudJob, SignedManifest]:
+        from newt_yarn.voting import keys
+
         conf = member.cluster.hadoop_conf if member.cluster else None
         own = JobDir(locate(member.job_dir, conf) if is_url(member.job_dir) else place / member.job_dir)
-        return CloudJob.open(own, member.cluster), SignedManifest.read(own)
+        cloud, signed = CloudJob.open(own, None), SignedManifest.read(own)
+        keys.open_manifest(signed)
+        cloud.launch = msgspec.structs.replace(
+            cloud.launch, cluster=member.cluster
+        )  # not what the cloud says of itself
+        return cloud, signed
 
     opened, errors = in_parallel(open_member, dict(enumerate(members)), _ANSWER_S)
     notes = [f"cloud {number} cannot be reached: {error}" for number, error in errors.items()]

@@ -77,6 +77,9 @@ class Handle(ABC):
     def follow(self, audience: Audience) -> None:
         """Shows the job until it has ended, however it ends."""
 
+    def is_running(self) -> bool:
+        return bool(self.status()["state"] == "running")
+
     @abstractmethod
     def is_finished(self) -> bool: ...
 

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from newt_yarn import report
 from newt_yarn.client import certified_submission
-from newt_yarn.client.mapreduce_handle import MapReduceHandle
+from newt_yarn.client.certified_handle import CertifiedHandle
 from newt_yarn.client.parallel import in_parallel
 from newt_yarn.client.result import Result
 from newt_yarn.clusters.config import Cluster
@@ -41,7 +41,7 @@ def submit(
     *,
     sample: Callable[[Plan], Plan] = lambda plan: plan,
     variables: dict[str, str] | None = None,
-) -> MapReduceHandle:
+) -> CertifiedHandle:
     """`sample` and `variables` are for `newt check`."""
     created = time.time()
     quorum, members = certified_submission.members_of(options, clusters)

@@ -18,9 +18,9 @@ _SILENCE_S = 12.0
 class RemoteMaster:
     """A master that does not answer is not an error here: the job directory and the launcher know why."""
 
-    def __init__(self, credentials: tls.Credentials, generation: int, address: str) -> None:
+    def __init__(self, pem: bytes, generation: int, address: str) -> None:
         self.generation = generation
-        self._credentials = credentials
+        self._credentials = tls.Credentials(pem)
         self._address = address
 
     def status(self) -> Report | None:

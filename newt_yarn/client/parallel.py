@@ -11,19 +11,22 @@ from newt_yarn.errors import ClusterError, NewtError, storage_errors
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 
+_UNDECIDED_PATIENCE = 10  # times as long, for a cloud whose answer could tip the balance
+
 
 def in_parallel(
     action: Callable[[_In], _Out], clouds: Mapping[int, _In], patience_s: float = 30.0
 ) -> tuple[dict[int, _Out], dict[int, NewtError]]:
-    """The results and the errors, by cloud. Once most clouds have answered, the rest get `patience_s` more."""
+    """The results and the errors, by cloud. Once most have succeeded, or most failed, the rest get `patience_s`."""
     answers: queue.SimpleQueue[tuple[int, _Out | Exception]] = queue.SimpleQueue()
 
     def attempt(number: int) -> None:
         try:
             with storage_errors():
                 answers.put((number, action(clouds[number])))
-        except Exception as error:
-            answers.put((number, error))
+        except Exception as error:  # among several, whatever a cloud does costs only that cloud
+            known = isinstance(error, NewtError) or len(clouds) == 1
+            answers.put((number, error if known else ClusterError(f"{type(error).__name__}: {error}")))
 
     for number in clouds:
         if len(clouds) == 1:  # in this thread, so that Ctrl-C reaches it
@@ -32,12 +35,15 @@ def in_parallel(
             threading.Thread(target=attempt, args=(number,), daemon=True).start()
     results: dict[int, _Out] = {}
     errors: dict[int, NewtError] = {}
-    deadline = None
+    deadline = last_resort = None
     while len(results) + len(errors) < len(clouds):
-        if deadline is None and 2 * (len(results) + len(errors)) >= len(clouds):
+        if deadline is None and 2 * max(len(results), len(errors)) >= len(clouds):
             deadline = time.monotonic() + patience_s
+        elif results or errors:
+            last_resort = last_resort or time.monotonic() + _UNDECIDED_PATIENCE * patience_s
         try:
-            number, answer = answers.get(timeout=None if deadline is None else max(0, deadline - time.monotonic()))
+            until = deadline or last_resort
+            number, answer = answers.get(timeout=until and max(0, until - time.monotonic()))
             if isinstance(answer, Exception):
                 raise answer
             results[number] = answer

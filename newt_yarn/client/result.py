@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import xxhash
+
 from newt_yarn.errors import storage_errors
 from newt_yarn.report import Report
 from newt_yarn.shipping import code
@@ -43,8 +45,12 @@ def remember(digest: str, submitted: code.Code) -> None:
 
 
 def code_of(job_dir: JobDir, digest: str) -> code.Code:
-    if digest not in _known_code:
+    return _known_code.get(digest) or load(job_dir.read_code(digest))
+
+
+def load(archive: bytes) -> code.Code:
+    if (digest := xxhash.xxh3_128_hexdigest(archive)) not in _known_code:
         folder = tempfile.mkdtemp(prefix="newt-code-")
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
-        _known_code[digest] = code.load(job_dir.read_code(digest), Path(folder, "code"), first=False)
+        _known_code[digest] = code.load(archive, Path(folder, "code"), first=False)
     return _known_code[digest]

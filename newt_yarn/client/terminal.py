@@ -98,12 +98,12 @@ class LogPrinter(Terminal):
 def progress_line(status: Report) -> str:
     parts, phase = [], status.get("phase")
     if "ranks" in status and phase not in (None, "computing"):
-        placed = sum(container["rank"] is not None for container in status.get("containers", ()))
+        placed = sum(container.get("rank") is not None for container in status.get("containers", ()))
         parts.append(f"{phase}: {placed} of {status['ranks']} containers")
     elif phase == "starting":
         parts.append(phase)
     if "ranks" in status and phase != "starting":
-        parts.append(f"superstep {status['supersteps']:,}")
+        parts.append(f"superstep {status.get('supersteps', 0):,}")
     parts += [f"{one['name']} {one['done']:,}/{one['tasks']:,}" for one in status.get("phases", ())]
     if rate := status.get("rate"):
         parts.append(f"{rate:,.0f}/s" if rate >= 100 else f"{rate:.3g}/s")

@@ -127,3 +127,8 @@ def test_no_printed_line_is_lost_or_repeated(capsys):
 def test_import_and_help_load_nothing_heavy():
     probe = "import sys, newt_yarn.cli; print({'numpy', 'grpc', 'skein', 'pyarrow', 'rich'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "set()\n"
+
+
+def test_a_local_job_does_not_load_skein():
+    probe = "import sys, newt_yarn.client.bsp, newt_yarn.client.mapreduce; print({'skein', 'grpc'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "set()\n"

@@ -9,12 +9,15 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import msgspec
 import psutil
 import pytest
 
 import newt_yarn as newt
 from newt_yarn.protocol.voting_pb2 import Signed
+from newt_yarn.storage import documents
 from newt_yarn.voting.keys import Keyring
+from newt_yarn.voting.manifest import SignedManifest
 from tests.impostor import Impostor
 from tests.jobs import MAPS, REDUCERS, TASKS, Count, assert_right, executions, read_text, started
 from tests.links import rerouted
@@ -410,3 +413,14 @@ def test_the_demo():
     shown = newt_command("demo").stdout
     assert "after 1 recovery, the same bits" in shown
     assert "cloud 0 lost the vote on map 1" in shown
+
+
+def test_one_clouds_job_directory_cannot_spoil_a_finished_job(books):
+    options, expected = books
+    job_dir = newt.run(Count(), **options, **PATIENT).report["job_dir"]
+    (verdict,) = Path(job_dir).glob("cloud-1/gen-*/verdict-1.json")
+    verdict.write_bytes(documents.encode({"x": 1}))
+    manifest = Path(job_dir, "cloud-0/manifest.json")
+    signed = documents.decode(manifest.read_bytes(), SignedManifest, manifest)
+    manifest.write_bytes(documents.encode(msgspec.structs.replace(signed, signature=bytes(64))))
+    assert_right(newt.resume(job_dir).result(), expected, options["output"])

@@ -5,9 +5,11 @@ import enum
 import random
 import threading
 from collections import Counter, defaultdict, deque
+from datetime import datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -92,3 +94,8 @@ def test_accidents_of_memory_leave_no_trace():
 def test_what_is_more_than_data_is_refused(value):
     with pytest.raises(TypeError):
         FORM.take(value)
+
+
+def test_a_time_keeps_its_zone():
+    noon = datetime(2024, 3, 30, 12, tzinfo=ZoneInfo("Europe/Paris"))
+    assert (again(noon) + timedelta(days=1)).isoformat() == "2024-03-31T12:00:00+02:00"

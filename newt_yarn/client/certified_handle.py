@@ -4,10 +4,6 @@ A job has finished when the client has checked the certificates and the output i
 when an error is certified, or when so many clouds have ended that no certificate can still come.
 """
 
-import math
-import queue
-import threading
-import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
@@ -21,19 +17,17 @@ from newt_yarn.client.handle import Handle
 from newt_yarn.client.parallel import in_parallel
 from newt_yarn.client.result import Result
 from newt_yarn.client.terminal import Audience
+from newt_yarn.client.watch import Watch
 from newt_yarn.errors import ClusterError, InputError, IntegrityError, NewtError, ProgramError, storage_errors
 from newt_yarn.report import Report
-from newt_yarn.storage.log import Entry
 
-_INTRODUCE_S = 2.0
 _STATUS_S = 8.0
-_RECHECK_S = 1.0
 _WIND_UP_S = 20.0
 _SUMMED = ("executions", "recoveries", "local_maps", "digest_bytes", "beacon_bytes", "repair_bytes", "relayed_bytes")
 _PER_CLOUD = ("state", "error", "executions", "containers_requested", "published", "links", "master", "containers")
 
 
-class MapReduceHandle(Handle):
+class CertifiedHandle(Handle):
     def __init__(self, found: federation.Found) -> None:
         assert found.manifest
         self._signed, self._manifest = found.manifest, found.manifest.unchecked()
@@ -79,9 +73,13 @@ class MapReduceHandle(Handle):
             return self._merged(reports, "running", None)
         return self._ending(reports)
 
+    def is_running(self) -> bool:
+        """In so many clouds that it could still finish."""
+        return sum(one["state"] == "running" for one in self._reports()[0].values()) > self._manifest.t
+
     def is_finished(self) -> bool:
         verdicts, _ = in_parallel(CloudJob.verdict, self.clouds)
-        if not any(verdict and verdict["state"] == "finished" for verdict in verdicts.values()):
+        if not any(verdict and verdict.get("state") == "finished" for verdict in verdicts.values()):
             return False
         with suppress(IntegrityError):  # otherwise the masters have something left to repair
             (certified := self.certified()).require_complete()
@@ -117,7 +115,8 @@ class MapReduceHandle(Handle):
                 ending = self._merged(reports, "failed", problem[0])
             raise report.error_of(ending)
         certified, output = collected
-        certified = self.certified(reports) if self._federated else certified  # with the votes that came last
+        if self._federated:  # again, with the votes that came last
+            certified = self.certified({**certified.clouds, **reports})
         finished = self._merged(reports, "finished", None) | certified.fields(output)
         return Result(finished, certified.values, certified.records)
 
@@ -129,50 +128,10 @@ class MapReduceHandle(Handle):
         if not self._federated:
             verdict = self.clouds[0].follow(audience)
             return {0: verdict}, collect([0]) if verdict["state"] == "finished" else None
-        events: queue.SimpleQueue[tuple[int, Report | list[Entry]]] = queue.SimpleQueue()
-        over = threading.Event()
-        for number, cloud in self.clouds.items():
-            cloud.abandoned = False
-            threading.Thread(target=_Relay(number, events).follow, args=(cloud,), daemon=True).start()
-        threading.Thread(target=self._keep_introducing, args=(over,), daemon=True).start()
-        reports: dict[int, Report] = {}
-        tried: list[int] = []
-        collected, tried_at, deadline, t = None, 0.0, math.inf, self._manifest.t
-        patience_s = _WIND_UP_S + 2 * next(iter(self.clouds.values())).job.options.vote_timeout_s
-        try:
-            while time.monotonic() < deadline:
-                with suppress(queue.Empty):
-                    number, event = events.get(timeout=0.2)
-                    if isinstance(event, list):
-                        audience.entries(event)
-                        continue
-                    reports[number] = event
-                    audience.status(self._merged(reports, "running", None))
-                ended = [number for number, one in reports.items() if one["state"] != "running"]
-                settled = sorted(
-                    {*ended, *(number for number, one in reports.items() if one.get("phase") == "settled")}
-                )
-                due = settled != tried or len(ended) == len(self.clouds) or time.monotonic() - tried_at > _RECHECK_S
-                if collected is None and settled and due:
-                    collected, tried, tried_at = collect(settled), settled, time.monotonic()
-                if len(ended) == len(self.clouds):
-                    break
-                verdicts = [reports[number]["state"] for number in ended if reports[number]["state"] != "interrupted"]
-                # Masters end only when every peer that they can hear has, so any others are lost or frozen.
-                if len(verdicts) > t and (collected or len(verdicts) - verdicts.count("finished") > t):
-                    deadline = min(deadline, time.monotonic() + _RECHECK_S)
-                elif collected or len(ended) - verdicts.count("finished") > t:
-                    deadline = min(deadline, time.monotonic() + patience_s)
-        finally:
-            over.set()
-            for cloud in self.clouds.values():
-                cloud.abandoned = True
-        return reports, collected
-
-    def _keep_introducing(self, over: threading.Event) -> None:
-        while not over.is_set():
-            federation.introduce(self.clouds, len(self._manifest.clouds))
-            over.wait(_INTRODUCE_S)
+        timeouts = sorted(cloud.job.options.vote_timeout_s for cloud in self.clouds.values())
+        watch = Watch(self.clouds, self._manifest.t, _WIND_UP_S + 2 * timeouts[len(timeouts) // 2], collect)
+        watch.run(audience.entries, lambda reports: audience.status(self._merged(reports, "running", None)))
+        return watch.reports, watch.collected
 
     def _wind_up(self, reports: dict[int, Report]) -> None:
         """Leaves nothing running."""
@@ -217,27 +176,3 @@ class MapReduceHandle(Handle):
         if state != "running":
             fields = {name: value for name, value in fields.items() if name not in report.LIVE}
         return report.new(state, self.job_dir, error, **fields)
-
-
-class _Relay:
-    """Passes on what one cloud says, from that cloud's own thread."""
-
-    def __init__(self, cloud: int, events: "queue.SimpleQueue[tuple[int, Report | list[Entry]]]") -> None:
-        self._cloud = cloud
-        self._events = events
-
-    def follow(self, cloud: CloudJob) -> None:
-        try:
-            self.status(cloud.follow(self))
-        except Exception as error:  # whatever a cloud sends or stores, it costs only that cloud
-            self.status(report.new("interrupted", None, ClusterError(f"cloud {self._cloud}: {error}")))
-
-    def note(self, text: str) -> None:
-        self.entries([Entry(time.time(), text)])
-
-    def entries(self, entries: Iterable[Entry]) -> None:
-        if found := [entry.in_cloud(self._cloud) for entry in entries]:
-            self._events.put((self._cloud, found))
-
-    def status(self, status: Report) -> None:
-        self._events.put((self._cloud, report.checked(status)))
