@@ -99,8 +99,8 @@ class CloudJob:
         self._own_launcher = launcher
         if self.verdict() or self._unclaimed or self._ended():
             return
-        if (launched := self._launched) and launched.host not in ("", socket.gethostname()):
-            raise InputError(f"the job was started on {launched.host}, and may still run there; `newt cancel` it first")
+        if host := self._other_host():
+            raise InputError(f"the job was started on {host}, and may still run there; `newt cancel` it first")
         master = self._master()
         if master is None or master.status():
             raise InputError(STILL_RUNNING)
@@ -208,6 +208,11 @@ class CloudJob:
         """Whether it is a staged launch whose master has not run yet."""
         return self.launch.staged and not self._launched
 
+    def _other_host(self) -> str | None:
+        """The machine of a local job that was started elsewhere, whose processes cannot be seen from here."""
+        launched = self._launched
+        return launched.host if launched and launched.host not in ("", socket.gethostname()) else None
+
     def _ended(self) -> str | None:
         if launched := self._launched:
             return self._launcher.ended(self.place, launched)
@@ -219,14 +224,14 @@ class CloudJob:
         """A client that only attached to a finished job does not start a driver to see it leave."""
         on_yarn = self.launch.cluster is not None
         with suppress(NewtError):  # the result stands, whatever YARN says now
-            if on_yarn and verdict["state"] == "finished" and not self.started_here:
+            if self._other_host() or (on_yarn and verdict["state"] == "finished" and not self.started_here):
                 return
             # YARN would try a failed application again, only for its master to find the verdict.
             if (on_yarn and verdict["state"] != "finished") or not self._until(lambda: bool(self._ended())):
                 self._kill()
 
     def _kill(self) -> None:
-        if launched := self._launched:
+        if (launched := self._launched) and not self._other_host():
             self._launcher.stop(launched)
             self._until(lambda: bool(self._ended()))
 
