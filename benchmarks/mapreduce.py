@@ -164,6 +164,12 @@ def compare(work: Work, megabytes: int, folder: Path, peer_seconds: dict[str, fl
             raise RuntimeError(f"{work.title}: {name} gave another answer")
         target = f"{1 / speedup:.2g}" if peer == work.peers[0] else ""
         row(f"{work.title}, {megabytes} MB", ours, name, peer_seconds[peer], target=target)
+    if work is WORKS["wordcount"] and megabytes < 1000:
+        voted = newt(work, source, folder / "ours", "--clouds", "3", "--workers", "1")
+        if not work.agree(folder / "ours", folder / work.peers[0]):
+            raise RuntimeError("the voted job gave another answer")
+        row("the same, voted among 3 clouds on the same 2 cores", voted, "plain", ours, target="2.1")
+        row("the same, voted", voted, "PySpark RDD, unchecked", peer_seconds[work.peers[0]], target="0.83")
 
 
 def worker_bytes() -> int:
