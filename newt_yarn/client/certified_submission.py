@@ -13,6 +13,7 @@ from newt_yarn.client.parallel import in_parallel
 from newt_yarn.client.result import remember
 from newt_yarn.clusters.config import Cluster
 from newt_yarn.mapreduce.plan import Plan
+from newt_yarn.mapreduce.tasks import Tasks
 from newt_yarn.options import Options
 from newt_yarn.protocol import credentials
 from newt_yarn.storage import blobs, documents
@@ -65,7 +66,9 @@ def submit(
         uploads.append(partial(documents.write, place.manifest_file, signed))
         if quorum.t and cluster:
             uploads.append(partial(documents.write, place.clouds_file, receipt))
-        launch = staging.first_launch(place, packed, options, cluster, created)
+        launch = replace(
+            staging.first_launch(place, packed, options, cluster, created), tasks=len(Tasks(plan)) if plan else 0
+        )
         launch = replace(
             launch, containers=containers if quorum.is_active(number) else 0, hosts=quorum.share(number) or 1
         )

@@ -41,8 +41,9 @@ _FAIL_ALOUD = "trap 'kill -USR1 $PPID; sleep 10' EXIT\n"
 """Skein reports only a script's exit status. If its JVM dies instead, YARN reports stderr. `exec` drops the trap."""
 
 
-def master_mib(containers: int) -> int:
-    return MASTER_MIB + containers // 4
+def master_mib(containers: int, tasks: int = 0) -> int:
+    """A task takes about 5 KiB of a master's memory."""
+    return MASTER_MIB + containers // 4 + tasks // 150
 
 
 def build(job_dir: JobDir, job: Job, launch: Launch, cluster: Cluster, nodes: list[str], security: Any) -> Any:
@@ -72,7 +73,7 @@ def build(job_dir: JobDir, job: Job, launch: Launch, cluster: Cluster, nodes: li
         )
         services |= {f"node-{n}": service(0, nodes=[node], relax_locality=False) for n, node in enumerate(pinned)}
     master = skein.Master(
-        resources=skein.Resources(memory=master_mib(launch.containers), vcores=1),
+        resources=skein.Resources(memory=master_mib(launch.containers, launch.tasks), vcores=1),
         script=_KEEP_STDERR + _FAIL_ALOUD + script("newt_yarn.clusters.supervisor"),
         files=files,
         env={"JAVA_TOOL_OPTIONS": _MASTER_JVM},

@@ -34,7 +34,7 @@ class YarnLauncher:
                 f"but cluster {self._cluster.name!r} has {len(room.nodes)}"
             )
         needed = launch.hosts * (job.options.ranks if job.kind == "bsp" else 1)
-        room.require(needed, launch.memory, spec.master_mib(needed))
+        room.require(needed, launch.memory, spec.master_mib(needed, launch.tasks))
 
     def capacity(self) -> Capacity:
         with self._driver() as driver:

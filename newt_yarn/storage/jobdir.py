@@ -81,6 +81,7 @@ class Launch(msgspec.Struct, frozen=True):
     """How many to request at once: the ranks, or an active cloud's workers."""
     hosts: int = 1
     """How many distinct hosts they must be on."""
+    tasks: int = 0
     archives: dict[str, str] = {}
     """The environment's archives on HDFS, by their names in a container."""
     runtime: str = ""
