@@ -6,6 +6,7 @@ Invariants:
 - A replica is at most AHEAD stretches past the last certificate, and votes on a stretch only once its input is
   certified. So a replica that has gone astray casts one wrong vote, and then adopts the certified state.
 - A standby runs a replica only for its turn, or while an active cloud is not voting.
+- Obtaining and deleting never overlap, since a search may fall back on a state that is no longer kept.
 - Replicas in one cloud never share a host.
 """
 
@@ -49,10 +50,15 @@ class StateObtained(Event):
 
 @dataclass(frozen=True)
 class DeleteStates(Command):
-    """Deletes the shards that were written before a superstep and are not kept."""
+    """Deletes the shards that were written before a superstep and are not kept. The answer is a StatesDeleted."""
 
     kept: frozenset[str]
     before: int
+
+
+@dataclass(frozen=True)
+class StatesDeleted(Event):
+    pass
 
 
 class Conductor:
@@ -79,7 +85,7 @@ class Conductor:
         self._slots = [Replica(slot, self._away_from(slot, slots), self._new_name, self._out) for slot in range(slots)]
         self._states: dict[int, Manifest] = {}
         """Certified states whose files are here."""
-        self._obtaining = False
+        self._obtaining = self._deleting = False
         self._sought = -1
         """The newest stretch whose state has been asked for."""
         self._attempts = self._recorded = self._earlier = attempts
@@ -158,6 +164,8 @@ class Conductor:
                     if replica.serial == serial:
                         replica.stored(error, self._now)
                         self._executions += not error
+            case StatesDeleted():
+                self._deleting = False
             case StateObtained(stretch, checkpoint):
                 self._obtaining = False
                 self._states |= {stretch: checkpoint} if checkpoint else {}
@@ -262,6 +270,8 @@ class Conductor:
     def _restart(self, replica: Replica) -> None:
         last = self._open - 1
         if last not in self._states and last > self._sought and not self._obtaining and not self._has_fresh_state():
+            if self._deleting:
+                return
             self._obtain(last)
         if self._obtaining:
             return
@@ -289,9 +299,9 @@ class Conductor:
         self._out.append(ObtainState(candidates))
 
     def _collect(self) -> None:
-        if self._obtaining or self._collected == self._open or not self._states:
+        if self._obtaining or self._deleting or self._collected == self._open or not self._states:
             return
-        self._collected = self._open
+        self._collected, self._deleting = self._open, True
         self._states = dict(sorted(self._states.items())[-_KEPT:])
         running = self._running()
         kept = [*self._states.values(), *(one for replica in running for one in replica.recent)]

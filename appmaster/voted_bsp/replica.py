@@ -175,6 +175,8 @@ class Replica:
                 self._committing = self._made(outcome, checkpoint, self._hosts()), outcome.final
                 self._out.append(StoreManifest(self.serial, outcome.files[0].name, data))
             case RecordAttempts(count):
+                if self._started:  # every deadline grows with a stretch's length, so an outage must not count
+                    self._since = self._now
                 self.attempts, self.recoveries, self._started = count, self.recoveries + self._started, True
             case Note(text) if not text.startswith("a new master"):
                 text = text.replace(", and the job goes on without it", "")

@@ -15,7 +15,7 @@ from ..bsp.recovery import RecordAttempts
 from ..events import Command, Event
 from ..roles import Setting
 from ..voting.station import Station, file_chunks
-from .conductor import Conductor, DeleteStates, ObtainState
+from .conductor import Conductor, DeleteStates, ObtainState, StatesDeleted
 from .replica import StoreManifest
 from .storage import StateStore, Wanted
 
@@ -59,10 +59,11 @@ class VotedBspRole:
             course = self.core.voter.course
             await asyncio.to_thread(self._store.drop_all_but, course.outcome(len(course.certified) - 1))
 
-    async def _collect(self, command: DeleteStates) -> None:
+    async def _collect(self, command: DeleteStates) -> Event:
         """The certificates are stored first: a new master must not look for a state that has gone."""
         if await self._station.archive.save() is None:
             await asyncio.wrap_future(self._in_order.submit(self._store.execute, command))
+        return StatesDeleted()
 
     async def _obtain(self, command: ObtainState) -> Event:
         search, came = self._store.search(command), None

@@ -137,10 +137,8 @@ class MapReduceJob(VotedJob):
 
     def _damage_votes(self, cloud):
         """A master that loses votes does their work again, which only a deterministic job survives once it is out."""
-        folder = cloud.inspected.generation() / "votes"
-        if folder.list() and self.deterministic:
-            cloud.disk.damage(folder / self.world.rng.choice(folder.list()))
-            self.weather.kill_master(cloud)
+        if self.deterministic:
+            super()._damage_votes(cloud)
 
     def _slow_down(self, cloud):
         if worker := self.weather.some_container(cloud):

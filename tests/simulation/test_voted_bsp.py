@@ -16,7 +16,15 @@ FAULTS = {
     *(f"{part} flipped{when}" for part in ("state", "constant", "message") for when in ("", " in the last stretch")),
     *("container killed", "container frozen", "process killed", "launch failed", "link broken", "stream stalled"),
     *("master killed", "master paused", "master overtaken", "job resumed", "link cut", "cloud cut off", "cloud lost"),
-    *("storage error", "storage slowed", "read unanswered", "file damaged", "clock read"),
+    *(
+        "storage error",
+        "storage slowed",
+        "read unanswered",
+        "file damaged",
+        "clock read",
+        "rank slowed",
+        "transfers slowed",
+    ),
     *("vote withheld", "Byzantine agree", "Byzantine lie", "Byzantine claim a bug", "Byzantine forge certificate"),
 }
 

@@ -33,7 +33,7 @@ _BUG = Outcome(error="ProgramError").SerializeToString()
 class VotedBspJob(VotedJob):
     kind, phases, task_count = "bsp", stretches.STRETCHES, None
     new_container = VotedRank
-    unanswered_reads = stumbles = raised = 0
+    unanswered_reads = stumbles = raised = transfer_s = 0
 
     def __init__(self, world, t, f):
         super().__init__(world, t, f)
@@ -64,6 +64,7 @@ class VotedBspJob(VotedJob):
 
     def faults(self):
         local = [self._damage_state, self._damage_state, self._hide_state, self._slow_storage, self._break_link]
+        local += [self._slow_down, self._slow_down, self._slow_transfers, self._damage_votes]
         return local + [self._cut_link, self._lose_cloud] * (2 if self.quorum.t else 0)
 
     def mend(self):
@@ -190,6 +191,18 @@ class VotedBspJob(VotedJob):
             for name in dict.fromkeys(rng.choices(names[-rng.choice([4, 8, 100]) :], k=rng.randint(1, 3))):
                 cloud.disk.damage(folder / name)
             (self.weather.kill_master if self.world.chance(0.3) else self._break_link)(cloud)
+
+    def _slow_down(self, cloud):
+        """Its replica falls behind, by more than the kept states if others take its turns."""
+        if rank := self.weather.some_container(cloud):
+            rank.slow_s = self.weather.duration(15)
+            self.world.fault("rank slowed", rank, round(rank.slow_s, 1))
+
+    def _slow_transfers(self, cloud):
+        """The job moves on while a state is on its way."""
+        self.transfer_s = self.weather.duration(6)
+        self.world.fault("transfers slowed", cloud, round(self.transfer_s, 1))
+        self.weather.kill_master(cloud)
 
     def _hide_state(self, cloud):
         self.unanswered_reads = 2

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from newt_yarn.appmaster.voted_bsp.conductor import AHEAD, Conductor, DeleteStates, ObtainState
+from newt_yarn.appmaster.voted_bsp.conductor import AHEAD, Conductor, DeleteStates, ObtainState, StatesDeleted
 from newt_yarn.appmaster.voted_bsp.replica import StoreManifest
 from newt_yarn.appmaster.voted_bsp.storage import StateStore, Wanted
 from newt_yarn.errors import IntegrityError
@@ -53,13 +53,17 @@ class VotedBspMaster(VotingMaster):
 
     def _collect(self, command):
         if self.store(self._save) is None:
-            self.in_order.send(self._in_turn, command)
+            self.in_order.send(self._delete, command)
+        self.in_order.send(self.hear, StatesDeleted())
 
     def _in_turn(self, command):
-        before = self._present() if isinstance(command, DeleteStates) else None
         if event := self.store(self.states.execute, command):
             self.after(self.world.latency(), self.hear, event)
-        if before and not self.fenced:
+
+    def _delete(self, command):
+        before = self._present()
+        self._in_turn(command)
+        if not self.fenced:
             lost = (before - self._present()) & self._needed()
             require(not lost, f"a state that is needed was deleted: {sorted(lost)}")
 
@@ -77,7 +81,7 @@ class VotedBspMaster(VotingMaster):
         step = self.store(search.send, came)
         if isinstance(step, Wanted):
             require(self.job.options.repair or not step.clouds, "data was to cross clouds without repair")
-            self.after(self.world.latency() * bool(step.clouds), self._fetch, search, step)
+            self.after((self.job.transfer_s + self.world.latency()) * bool(step.clouds), self._fetch, search, step)
         else:
             self.after(self.world.latency(), self.hear, step)
 

@@ -69,6 +69,12 @@ class VotedJob(Job):
         self._check_course(course)
         return course
 
+    def _damage_votes(self, cloud):
+        folder = cloud.inspected.generation() / "votes"
+        if folder.list():
+            cloud.disk.damage(folder / self.world.rng.choice(folder.list()))
+            self.weather.kill_master(cloud)
+
     def _cut_link(self, cloud):
         other = self.world.rng.choice([one for one in range(self.quorum.clouds) if one != cloud.number])
         seconds = 5000 if self._takes_outage() else self.weather.duration(3)

@@ -51,6 +51,8 @@ def run_stretch(memory, before, emitted, until, finished):
 
 
 class VotedRank(Rank):
+    slow_s = 0.0
+
     def _start(self, start):
         self._memory = memory_at_first(start.rank)
         super()._start(start)
@@ -66,6 +68,9 @@ class VotedRank(Rank):
 
     def _steps_to_cut(self):
         return EVERY
+
+    def _compute(self, until):
+        self.later(0.0 if self.job.weather.calm else self.slow_s, super()._compute, until)
 
     def _cut(self, until):
         job, cut = self.job, next(self._cuts)
