@@ -30,6 +30,8 @@ def phases_of(sizes: Sequence[tuple[str, int]]) -> list[Phase]:
 
 
 def phase_number(phases: Sequence[Phase], task: int) -> int:
+    if task < len(phases) and task in phases[task].tasks:  # as with stretches, of which there are too many to search
+        return task
     return bisect.bisect_right(phases, task, key=lambda phase: phase.tasks.start) - 1
 
 
