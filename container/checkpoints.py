@@ -25,7 +25,7 @@ from newt_yarn.bsp import manifests, records
 from newt_yarn.errors import IntegrityError
 from newt_yarn.protocol.control_pb2 import Blob, Report, Shard, ShardHashed, ShardWritten
 from newt_yarn.shipping.snapshot import Snapshot
-from newt_yarn.storage import StoredPath, blobs, locate
+from newt_yarn.storage import blobs, locate
 from newt_yarn.storage.jobdir import Generation
 
 from .machine import Machine
@@ -172,7 +172,7 @@ class Checkpointer:
                     return stored[digest]
                 if self._voted:
                     name = manifests.content_name(folder, superstep, digest)
-                    writes.append(pool.submit(_publish_once, self._generation / name, framed))
+                    writes.append(pool.submit(blobs.publish_once, self._generation / name, framed))
                 else:
                     name = manifests.file_name(folder, self._epoch, cut, rank, part)
                     writes.append(pool.submit((self._generation / name).create, framed))
@@ -207,10 +207,3 @@ def _settled(constant: Snapshot) -> list[Any]:
     if any(array.flags.writeable for array in constant.arrays):
         return [constant.skeleton, *(span.copy() for span in constant.spans)]
     return constant.parts
-
-
-def _publish_once(place: StoredPath, parts: list[Any]) -> None:
-    """Another rank or replica may store the same bytes under the same name."""
-    with suppress(FileExistsError):
-        if not place.exists():
-            place.publish(parts)

@@ -11,6 +11,7 @@ from newt_yarn.errors import IntegrityError
 from newt_yarn.mapreduce import parts
 from newt_yarn.protocol.control_pb2 import Manifest
 from newt_yarn.protocol.voting_pb2 import File, Outcome
+from newt_yarn.storage import blobs
 from newt_yarn.storage.jobdir import Generation
 from newt_yarn.voting import stretches
 
@@ -80,8 +81,7 @@ class StateStore:
 
     def _store(self, command: StoreManifest) -> str:
         try:
-            with suppress(FileExistsError):
-                (self._generation / command.name).publish([command.data])
+            blobs.publish_once(self._generation / command.name, [command.data])
         except OSError as error:
             return str(error)
         return ""
@@ -105,7 +105,7 @@ class StateStore:
             return [file for file, here in zip(distinct, pool.map(self._has, distinct), strict=True) if not here]
 
     def _has(self, file: File) -> bool:
-        """A damaged copy is deleted, since nobody writes a name that is taken. An absent one may be about to appear."""
+        """A damaged copy makes way for a fetched one. An absent one may be about to appear, so it is left alone."""
         place = self._generation / file.name
         if not place.exists():
             return False

@@ -7,6 +7,7 @@ part's length (8 bytes), then the parts.
 import hashlib
 import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -36,6 +37,23 @@ def digest(framed: Sequence[Any], *, voted: bool = False) -> str:
     for part in framed:
         hasher.update(part)
     return hasher.hexdigest()
+
+
+def publish_once(place: StoredPath, parts: Sequence[Any]) -> None:
+    """For a name that ends in the SHA-256 of these bytes, which another rank or replica may have stored already.
+
+    A damaged copy is replaced, or computing it again would never mend it.
+    """
+    with suppress(FileNotFoundError):
+        if place.exists():
+            hasher = hashlib.sha256()
+            for chunk in place.chunks():
+                hasher.update(chunk)
+            if place.name.endswith(hasher.hexdigest()):
+                return
+            place.delete()
+    with suppress(FileExistsError):
+        place.publish(parts)
 
 
 def read(place: StoredPath, blob: Blob) -> list[NDArray[np.uint8]]:

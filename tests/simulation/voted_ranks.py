@@ -4,7 +4,6 @@ import hashlib
 from typing import NamedTuple
 
 from newt_yarn.bsp import manifests, records
-from newt_yarn.container.checkpoints import _publish_once
 from newt_yarn.protocol.control_pb2 import Blob, Shard, ShardHashed
 from newt_yarn.storage import blobs
 from tests.simulation.ranks import Rank
@@ -83,4 +82,4 @@ class VotedRank(Rank):
         self.later(self.world.latency(), self._write, cut, self._writes)
 
     def _store(self, place, framed):
-        _publish_once(place, framed)
+        blobs.publish_once(place, framed)
