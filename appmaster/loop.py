@@ -28,6 +28,7 @@ _TICK_S = 0.05
 _PAUSE_S = 1.0
 _SAVE_S = 1.0
 _KILL_AFTER_S = 3.0
+_YARN_KILL_AFTER_S = 8.0  # Skein hears of a preemption up to 5 s late, and after a kill would not say so
 _LINGER_S = 10.0
 
 
@@ -133,7 +134,8 @@ class Master:
                 self.allocator.request(container, away_from)
             case ReleaseContainer(container):  # its agent exits by itself, unless it is frozen
                 self._service.send(container, None)
-                self._loop.call_later(_KILL_AFTER_S, self.allocator.kill, container)
+                delay_s = _YARN_KILL_AFTER_S if self._launch.cluster else _KILL_AFTER_S
+                self._loop.call_later(delay_s, self.allocator.kill, container)
             case Note(text):
                 self._note(text)
             case End(error):
