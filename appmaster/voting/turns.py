@@ -5,18 +5,19 @@ many votes, and passed over while its cloud is out or late. As many of the next 
 leading outcome lacks votes. Masters that see different votes may open different turns, which costs
 executions and nothing else.
 
-A turn gets one deadline. Only a vote earns its cloud another, so a cloud that keeps leaving and coming
-back cannot hold a task up.
+A turn's deadline only ever comes closer. Only a vote earns its cloud another, so a cloud that keeps
+leaving and coming back cannot hold a task up, and nor can one that claims a long run.
 """
 
 import heapq
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
 from newt_yarn.voting.ledger import Ballot
 from newt_yarn.voting.quorum import Quorum, Voter
 
-_SLOWER = 3  # a peer may take this many times as long as the first voter did
+_SLOWER = 3  # a peer may take this many times as long as the fastest voter did
 
 
 class Turns:
@@ -58,14 +59,14 @@ class Turns:
         _set_membership(self.blocked, task, len(turns) < needed)
         _set_membership(self.exhausted, task, len(turns) < needed and not self._open(needed, cast, counted, ()))
         self.owed[task] = turns.count(self._me)
-        if ballots and (untimed := {(cloud, cast[cloud]) for cloud in turns if cloud != self._me} - due.keys()):
-            # The claim is the voter's own, but no task can have run for longer than the job.
-            claimed_s = ballots[0].vote.seconds
-            seconds = min(claimed_s, now - self._began) if claimed_s > 0 else 0
+        if ballots and (awaited := {(cloud, cast[cloud]) for cloud in turns if cloud != self._me}):
+            # A claim is the voter's own, but no task can have run for longer than the job.
+            seconds = min(now - self._began, *(max(0, ballot.vote.seconds) for ballot in ballots))
             timeouts = len({due[cloud, cast[cloud]] for cloud in late})
             deadline = now + (self._timeout_s + _SLOWER * seconds) * 2**timeouts
-            self._due[task] = due | dict.fromkeys(untimed, deadline)
-            heapq.heappush(self._alarms, (deadline, task))
+            if sooner := {turn: deadline for turn in awaited if deadline < due.get(turn, math.inf)}:
+                self._due[task] = due | sooner
+                heapq.heappush(self._alarms, (deadline, task))
 
     def overdue(self, now: float) -> Iterator[int]:
         """The tasks on which a turn may have timed out, to be reviewed."""

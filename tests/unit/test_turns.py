@@ -58,6 +58,15 @@ def test_a_voter_cannot_claim_a_longer_task_than_the_job_has_run():
     assert [list(views.turns[2].overdue(now)) for now in (29, 30)] == [[], [0]]
 
 
+def test_a_shorter_claim_brings_a_deadline_closer():
+    views = Views(2, 2)
+    views.vote(0, seconds=1e30)
+    views.owed(now=1000)
+    views.vote(1, seconds=1)
+    assert views.owed(now=1001)[3] == 0
+    assert views.owed(now=1001 + TIMEOUT_S + 3)[3] == 1
+
+
 def test_leaving_and_coming_back_does_not_put_off_a_deadline():
     views = Views(1, 1)
     views.vote(0)
