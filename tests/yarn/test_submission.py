@@ -87,19 +87,26 @@ def test_a_node_without_the_interpreter(yarn):
 
 
 class Greedy(Walk):
+    """Holds its ballast until YARN notices, unless the file `sated` exists."""
+
+    sated = None
+
     def disturb(self, comm):
         import time
 
         if (comm.rank, comm.superstep) == (1, 7):
             ballast = b"x" * 700_000_000
-            time.sleep(60 if newt.context().attempt < 2 else 0)
+            time.sleep(0 if self.sated.exists() else 60)
             del ballast
 
 
-def test_a_job_that_outgrows_its_containers_goes_on_with_more_memory(yarn):
-    handle = newt.submit(Greedy(), on=yarn.on, memory="512 MiB", checkpoint_every=5)
+def test_a_job_that_outgrows_its_containers_goes_on_with_more_memory(yarn, tmp_path):
+    program = Greedy()
+    program.sated = tmp_path / "sated"
+    handle = newt.submit(program, on=yarn.on, memory="512 MiB", checkpoint_every=5)
     with pytest.raises(newt.ClusterError, match=r"(?s)memory.*--memory"):
         handle.result()
+    program.sated.touch()
     assert newt.resume(handle.job_dir, memory="2 GiB").result().report["supersteps"] == 21
 
 
