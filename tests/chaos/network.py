@@ -21,6 +21,7 @@ PREFIX = "NEWT_TEST_NAMESPACE"
 WRAPPER = """#!/bin/sh
 host=$(flock {folder}/next sh -c 'echo >> {folder}/next; wc -l < {folder}/next')
 host=$(( (host - 1) % {hosts} + 1 ))
+export UCX_TLS=tcp,self  # or MPI would find that the hosts share memory, and never use the network
 NM_HOST=10.77.0.$host exec ip netns exec {prefix}-$host {python} "$@"
 """
 
