@@ -23,6 +23,7 @@ from ..events import Command, Event, Note
 from .peers import Peers
 from .turns import Turns
 
+_LAST_VOTES_S = 2.0  # word that a master has ended may overtake its votes
 _BEACON_S = 1.0
 _STALL_TIMEOUTS = 4
 _DETAILS_KEPT = 100
@@ -110,6 +111,7 @@ class Voter:
         self._now = self._progressed_at = self._beacon_at = now
         self._passed: set[int] = set()
         """The clouds whose turns are passed over: those that are out, and those whose masters have ended."""
+        self._done_at: dict[int, float] = {}
         self._stuck_since: float | None = None
         self._longest_s = 0.0
         self._linger_until = 0.0
@@ -274,7 +276,8 @@ class Voter:
         self.out = self.silent | self.peers.saying(Beacon.RETIRED) | ({self.seat.cloud} if self.retired else set())
         for cloud in sorted(self.out - self._passed - {self.seat.cloud}):
             self._say_once(("out", cloud), f"{self.peers.explain(cloud)}, so others take its turns")
-        if (passed := self.out | done) != self._passed:
+        ended = {cloud for cloud in done if self._now >= self._done_at.setdefault(cloud, self._now) + _LAST_VOTES_S}
+        if (passed := self.out | ended) != self._passed:
             self._passed = passed
             self._review(sorted(self.course.undecided))
 

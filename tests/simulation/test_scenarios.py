@@ -7,6 +7,7 @@ from tests.simulation import answers
 from tests.simulation.byzantine import Byzantine
 from tests.simulation.cloud import Cloud
 from tests.simulation.mapreduce import MapReduceJob
+from tests.simulation.run import simulate
 from tests.simulation.world import World
 
 
@@ -59,3 +60,7 @@ def test_an_outcome_that_no_vote_can_hold_is_the_programs_error(monkeypatch):
     monkeypatch.setattr(answers, "execute", lambda *_: (Outcome(form=bytes(70_000)).SerializeToString(), b""))
     assert "column names of map 0" in job._launch_and_wait()
     assert isinstance(job.clouds[0].verdict.error, ProgramError)
+
+
+def test_a_standby_that_hears_of_the_end_before_the_votes_takes_no_container():
+    assert not simulate(20892).failure
