@@ -134,11 +134,11 @@ class YarnAllocator:
 
 
 def explain_exit(container: str, message: str) -> ContainerLost:
-    """Skein passes on YARN's diagnostics, but not the exit code."""
+    """Skein passes on no exit code, and of a kill for memory only the words '… physical memory used'."""
     lowered = message.lower()
     return ContainerLost(
         container,
         " ".join(message.partition("Dump of the process-tree")[0].split())[:1500] or "it exited",
         preempted="preempt" in lowered,
-        out_of_memory="memory limit" in lowered or "'physical' memory" in lowered,
+        out_of_memory="memory used" in lowered or "memory limit" in lowered,
     )

@@ -8,6 +8,7 @@ import msgspec
 import pytest
 
 from newt_yarn import ClusterError, InputError
+from newt_yarn.appmaster.yarn import explain_exit
 from newt_yarn.clusters import config, skein_jar
 from newt_yarn.clusters.skein_support import skein
 from newt_yarn.protocol import tls
@@ -114,3 +115,8 @@ def test_only_the_known_jar_is_patched_and_only_in_two_classes(tmp_path):
     (tmp_path / "skein.jar").write_bytes(b"another")
     with pytest.raises(ClusterError, match="is not the jar of PyPI's skein"):
         skein_jar.portable(tmp_path / "skein.jar")
+
+
+def test_skeins_words_for_a_kill_for_memory_are_understood():
+    assert explain_exit("1-0", "865.5 MB of 512 MB physical memory used").out_of_memory
+    assert not explain_exit("1-0", "Container failed during execution, see logs for more information.").out_of_memory
