@@ -1,5 +1,7 @@
 """A cloud: its storage, its scheduler, and the master's I/O loop and agents as the cores see them."""
 
+from collections import deque
+
 from newt_yarn.appmaster.events import (
     ContainerGranted,
     ContainerJoined,
@@ -79,6 +81,7 @@ class Master(Process):
         self.containers = {}
         self.storing = False
         self.ending = False
+        self._orders = deque()
 
     @property
     def now(self):
@@ -100,10 +103,10 @@ class Master(Process):
         if eventful:
             self.world.record(self, "hears", event)
             self.job.weather.stir()
-        commands = self.core.handle(event, self.now)
+        self._orders.extend(self.core.handle(event, self.now))
         self.check()
-        for command in commands:
-            self._execute(command)
+        while self._orders:  # a peer that is dialled may dial back at once, and so add to them
+            self._execute(self._orders.popleft())
 
     def hear(self, event):
         self.dispatch(event, eventful=True)
