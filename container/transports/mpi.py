@@ -40,7 +40,6 @@ class MpiTransport:
         settings |= {
             # Waits spin at first, then sleep, so that they do not starve an oversubscribed node.
             "MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1",
-            "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1",
             "UCX_HANDLE_ERRORS": "none",
             "UCX_DEBUG_SIGNO": "0",
         }
@@ -60,6 +59,9 @@ class MpiTransport:
         for peer, address in start.partners.items():
             self.introduce(peer, address)
         os.environ.update(PMI_RANK=str(start.rank), PMI_SIZE=str(len(start.machines)))
+        if list(start.machines).count(start.machines[start.rank]) > len(os.sched_getaffinity(0)):
+            # Sleeping without a spin adds 100 µs to a barrier, and pays only if ranks share cores.
+            os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")
         self._mpi.Init_thread(self._mpi.THREAD_FUNNELED)
         for name in ("PMI_FD", "PMI_RANK", "PMI_SIZE"):
             del os.environ[name]
