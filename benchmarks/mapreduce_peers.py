@@ -70,9 +70,9 @@ def frame_wordcount(source: str, output: str) -> None:
 def frame_aggregate(source: str, output: str) -> None:
     from pyspark.sql import functions as f
 
+    stores = spark(source).read.parquet(source).groupBy("store")
     sale = f.col("price") * f.col("quantity")
     totals = f.count("*").alias("sales"), f.sum(sale).alias("revenue"), f.max("price").alias("top_price")
-    stores = spark(source).read.parquet(source).groupBy("store")
     stores.agg(*totals, f.mean(sale).alias("mean_sale")).write.parquet(output)
 
 
