@@ -25,7 +25,6 @@ _SERVICE, _METHOD = "newt.Rank", "Link"
 _FIXED_WINDOW = (
     ("grpc.http2.bdp_probe", 0),
     ("grpc.http2.lookahead_bytes", 8 << 20),
-    ("grpc.http2.max_frame_size", _CHUNK_BYTES),
 )
 
 
