@@ -13,7 +13,7 @@ from typing import Any
 import newt_yarn as newt
 from benchmarks.harness import row, scratch
 from newt_yarn.algorithms.wordcount import WordCount
-from newt_yarn.voting.cost import PhaseCost, predict
+from newt_yarn.voting.cost import PhaseCost, predict, startup_seconds
 from newt_yarn.voting.quorum import Quorum
 from tests.links import rerouted
 
@@ -83,7 +83,7 @@ def figures(plot: Path | None) -> None:
         map_s, reduce_s = (phase["task_seconds"] for phase in past["phases"])
         for (maps, workers), (seconds, report) in runs.items():
             phases = [PhaseCost(maps, map_s), PhaseCost(REDUCERS, reduce_s)]
-            cost = predict(phases, workers, Quorum(1, 1), past["seconds"]["startup"])[clouds > 1]
+            cost = predict(phases, workers, Quorum(1, 1), startup_seconds(past, workers))[clouds > 1]
             assert cost.executions == report["executions"]
             predicted[clouds][maps, workers] = cost.seconds
             if (maps, workers) != shapes[0]:

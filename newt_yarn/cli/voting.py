@@ -108,7 +108,7 @@ def plan(
     from newt_yarn.voting.quorum import Quorum
 
     with ending(as_json):
-        figures, later = _past_figures(past, on) if past else ({"reducers": 0}, [])
+        figures, later = _past_figures(past, on, given["workers"]) if past else ({"reducers": 0}, [])
         figures |= {name: value for name, value in given.items() if value is not None}
         needed = ["maps", "map_seconds", "workers", *["reduce_seconds"] * bool(figures["reducers"])]
         if missing := [f"--{name.replace('_', '-')}" for name in needed if figures.get(name) is None]:
@@ -130,9 +130,10 @@ def plan(
         click.echo(f"{cost.scheme:26}{cost.clouds:>7}{cost.executions:>12,}{cost.seconds:>11,.1f}")
 
 
-def _past_figures(past: str, on: str | None) -> tuple[dict[str, Any], list[tuple[int, float]]]:
+def _past_figures(past: str, on: str | None, workers: int | None) -> tuple[dict[str, Any], list[tuple[int, float]]]:
     """The figures of a past job's first stage, and its later phases."""
     from newt_yarn.client import api
+    from newt_yarn.voting.cost import startup_seconds
 
     try:
         if os.path.isfile(past):
@@ -141,7 +142,8 @@ def _past_figures(past: str, on: str | None) -> tuple[dict[str, Any], list[tuple
         else:
             found = api.attach(past, on=on).status()
         phases = [(phase["tasks"], float(phase["task_seconds"])) for phase in found["phases"]]
-        figures = {"workers": found["workers"], "fixed_seconds": found["seconds"]["startup"], "reducers": 0}
+        workers = workers or found["workers"]
+        figures = {"workers": workers, "fixed_seconds": startup_seconds(found, workers), "reducers": 0}
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{past} is not the report of a MapReduce job that ran all of its phases") from None
     figures["maps"], figures["map_seconds"] = phases.pop(0)

@@ -1,8 +1,9 @@
 """What a job costs under each way of checking it: task counts, and Equation 1 of the BFT MapReduce paper."""
 
 import math
+import os
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from newt_yarn.voting.quorum import Quorum
 
@@ -18,6 +19,15 @@ class Cost(NamedTuple):
     """Those that compute when nothing goes wrong."""
     executions: int
     seconds: float
+
+
+def startup_seconds(past: dict[str, Any], workers: int) -> float:
+    """From a past job's report. On a cluster workers start side by side; a local job's take turns on the cores."""
+    seconds = float(past["seconds"]["startup"])
+    if "://" in past["job_dir"]:
+        return seconds
+    active, cores = len(past.get("clouds", ())) // 2 + 1, len(os.sched_getaffinity(0))
+    return seconds * max(cores, active * workers) / max(cores, active * int(past["workers"]))
 
 
 def predict(
