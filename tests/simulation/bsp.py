@@ -18,7 +18,7 @@ from newt_yarn.options import Options
 from tests.simulation.cloud import Cloud, Master, launch_of
 from tests.simulation.job import Job
 from tests.simulation.ranks import Rank, record_of
-from tests.simulation.weather import Weather
+from tests.simulation.weather import Weather, break_link, slow_storage
 from tests.simulation.world import Stream, require
 
 
@@ -77,8 +77,8 @@ class BspJob(Job):
         return BspMaster(cloud, generation)
 
     def faults(self):
-        storage = [self._damage_checkpoint, self._damage_checkpoint, self._hide_checkpoint, self._slow_storage]
-        return [*storage, self._break_link, self._preempt, self._keep_failing]
+        storage = [self._damage_checkpoint, self._damage_checkpoint, self._hide_checkpoint, slow_storage]
+        return [*storage, break_link, self._preempt, self._keep_failing]
 
     def note_commit(self, manifest):
         if all(manifest.superstep > earlier.superstep for earlier in self.committed):
@@ -162,34 +162,23 @@ class BspJob(Job):
             name = rng.choice([shard.state, shard.state, *shard.constants]).name
             if name not in self._damaged:
                 cloud.disk.damage(now / name)
-            (self._hide_checkpoint if self.world.chance(0.3) else self._break_link)(cloud)
+            (self._hide_checkpoint if self.world.chance(0.3) else break_link)(cloud)
         self._damaged.add(name)
         self.unreadable.add(name)
 
     def _hide_checkpoint(self, cloud):
         """The node that holds it does not answer for a while."""
         self.unanswered_reads = 2
-        self._break_link(cloud)
-
-    def _slow_storage(self, cloud):
-        """An epoch ends while the master's storage commands are held up."""
-        self.world.fault("storage slowed", cloud)
-        cloud.master.in_order.stalled_until = self.world.now + 4
-        self.world.after(self.world.rng.uniform(0, 2), self._break_link, cloud)
+        break_link(cloud)
 
     def _keep_failing(self, cloud):
         """More often in all than the retry budget would allow, but not between two checkpoints."""
         self.stumbles_per_commit = 3
 
-    def _break_link(self, cloud):
-        if (rank := self.weather.some_container(cloud)) and rank.running:
-            self.world.fault("link broken", rank)
-            rank.lose_link()
-
     def _preempt(self, cloud):
         """More than the retry budget would allow."""
         cloud.preemptions = 20
-        self._break_link(cloud)
+        break_link(cloud)
 
 
 def _blobs(manifest):

@@ -22,7 +22,7 @@ from newt_yarn.voting import stretches
 from tests.simulation.voted_bsp_master import VotedBspMaster
 from tests.simulation.voted_job import VotedJob
 from tests.simulation.voted_ranks import EVERY, VotedRank, flipped, memory_at_first, run_stretch
-from tests.simulation.weather import Weather
+from tests.simulation.weather import Weather, break_link, slow_storage
 from tests.simulation.world import Violation, require
 
 _LENGTHS = (1, 2, 2, 3, 3, 4, 6, 9, 13)
@@ -63,7 +63,7 @@ class VotedBspJob(VotedJob):
         return VotedBspMaster(cloud, generation)
 
     def faults(self):
-        local = [self._damage_state, self._damage_state, self._hide_state, self._slow_storage, self._break_link]
+        local = [self._damage_state, self._damage_state, self._hide_state, slow_storage, break_link]
         local += [self._slow_down, self._slow_down, self._slow_transfers, self._damage_votes]
         return local + [self._cut_link, self._lose_cloud] * (2 if self.quorum.t else 0)
 
@@ -190,7 +190,7 @@ class VotedBspJob(VotedJob):
         if names:
             for name in dict.fromkeys(rng.choices(names[-rng.choice([4, 8, 100]) :], k=rng.randint(1, 3))):
                 cloud.disk.damage(folder / name)
-            (self.weather.kill_master if self.world.chance(0.3) else self._break_link)(cloud)
+            (self.weather.kill_master if self.world.chance(0.3) else break_link)(cloud)
 
     def _slow_down(self, cloud):
         """Its replica falls behind, by more than the kept states if others take its turns."""
@@ -206,14 +206,4 @@ class VotedBspJob(VotedJob):
 
     def _hide_state(self, cloud):
         self.unanswered_reads = 2
-        self._break_link(cloud)
-
-    def _slow_storage(self, cloud):
-        self.world.fault("storage slowed", cloud)
-        cloud.master.in_order.stalled_until = self.world.now + 4
-        self.world.after(self.world.rng.uniform(0, 2), self._break_link, cloud)
-
-    def _break_link(self, cloud):
-        if (rank := self.weather.some_container(cloud)) and rank.running:
-            self.world.fault("link broken", rank)
-            rank.lose_link()
+        break_link(cloud)

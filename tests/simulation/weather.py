@@ -108,3 +108,17 @@ class Weather:
     def _fail_launch(self, cloud):
         cloud.failing_launches += self.world.rng.randint(1, 6) if self.harsh else 1
         self._kill_container(cloud)
+
+
+def break_link(cloud):
+    if (rank := cloud.job.weather.some_container(cloud)) and rank.running:
+        cloud.world.fault("link broken", rank)
+        rank.lose_link()
+
+
+def slow_storage(cloud):
+    """An epoch ends while the master's storage commands are held up."""
+    world = cloud.world
+    world.fault("storage slowed", cloud)
+    cloud.master.in_order.stalled_until = world.now + 4
+    world.after(world.rng.uniform(0, 2), break_link, cloud)
