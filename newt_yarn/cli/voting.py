@@ -20,7 +20,7 @@ from newt_yarn.errors import InputError
 def verify(job_dir: str, output: str | None, on: str | None, as_json: bool) -> None:
     """Check a job's signatures, certificates and output."""
     from newt_yarn import report
-    from newt_yarn.client import verify as verifying
+    from newt_yarn.client.certified import verify as verifying
 
     with ending(as_json):
         found = verifying.verify(job_dir, on=on, output=output)
@@ -57,22 +57,22 @@ def check(
     from msgspec.structs import replace
 
     from newt_yarn.cli.loading import instantiate, load_class
-    from newt_yarn.client import bsp_determinism, determinism
+    from newt_yarn.client.determinism import bsp, mapreduce, stored
     from newt_yarn.options import parse_options
 
     with ending(as_json):
         given, cwd = parse_options(flags), "."
         if "://" in target or ":" not in target or os.path.isdir(target):
-            jobs, options, cwd = determinism.stored_job(target, on)
+            jobs, options, cwd = stored.stored_job(target, on)
             options = replace(options, **{name: getattr(given, name) for name, value in flags.items() if value})
             cwd = "." if flags["input"] or not os.path.isdir(cwd) else cwd
         else:
             jobs, options = instantiate(load_class(target), arguments), given
         if isinstance(jobs, Program):
-            unit, (tasks, difference) = "supersteps", bsp_determinism.find_difference(jobs, options, cwd, supersteps)
+            unit, (tasks, difference) = "supersteps", bsp.find_difference(jobs, options, cwd, supersteps)
         else:
             chain = jobs if isinstance(jobs, list) else [jobs]
-            unit, (tasks, difference) = "tasks", determinism.find_difference(chain, options, cwd)
+            unit, (tasks, difference) = "tasks", mapreduce.find_difference(chain, options, cwd)
     if as_json:
         click.echo(
             json.dumps({"deterministic": not difference, unit: tasks, "difference": difference and asdict(difference)})

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from newt_yarn import running
 from newt_yarn.bsp.program import Program, steps_of
-from newt_yarn.client import cloud, federation, staging
+from newt_yarn.client import cloud, staging
+from newt_yarn.client.certified import federation
 from newt_yarn.client.handle import Handle
 from newt_yarn.client.parallel import in_parallel
 from newt_yarn.client.result import Result, remember
@@ -66,7 +67,7 @@ def handle_of(found: federation.Found) -> Handle:
         from newt_yarn.client.bsp import BspHandle
 
         return BspHandle(found.clouds[0])
-    from newt_yarn.client.certified_handle import CertifiedHandle
+    from newt_yarn.client.certified.handle import CertifiedHandle
 
     return CertifiedHandle(found)
 

@@ -66,13 +66,13 @@ def run_inline(program: Program, options: Options) -> Result:
 
 def _submit_voted(program: Program, options: Options, clusters: list[Cluster], created: float) -> Handle:
     from newt_yarn.bsp.canonical import Canonical
-    from newt_yarn.client import certified_submission
+    from newt_yarn.client.certified import submission
 
-    quorum, members = certified_submission.members_of(options, clusters)
+    quorum, members = submission.members_of(options, clusters)
     snapshot.take_naming(type(program).__name__, vars(program), program, Canonical(code.survey(type(program))[0].codec))
     options = replace(options, output=output.check(program, options.output, members[0]))
     # Replicas within one cloud each keep to their own nodes, so the master must place their containers.
-    return certified_submission.submit(program, None, options, clusters, options.ranks * (quorum.cap == 1), created)
+    return submission.submit(program, None, options, clusters, options.ranks * (quorum.cap == 1), created)
 
 
 class BspHandle(Handle):

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
-from newt_yarn.client import federation
+from newt_yarn.client.certified import federation
 from newt_yarn.client.cloud import CloudJob
 from newt_yarn.client.inventory import Listed
 from newt_yarn.errors import InputError, storage_errors

@@ -7,8 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from newt_yarn import report
-from newt_yarn.client import federation, staging
+from newt_yarn.client import staging
 from newt_yarn.client.api import handle_of
+from newt_yarn.client.certified import federation
 from newt_yarn.client.cloud import CloudJob
 from newt_yarn.client.parallel import in_parallel
 from newt_yarn.clusters import config

@@ -14,8 +14,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from newt_yarn import report
-from newt_yarn.client import certified_submission
-from newt_yarn.client.certified_handle import CertifiedHandle
+from newt_yarn.client.certified import submission
+from newt_yarn.client.certified.handle import CertifiedHandle
 from newt_yarn.client.parallel import in_parallel
 from newt_yarn.client.result import Result
 from newt_yarn.clusters.config import Cluster
@@ -44,7 +44,7 @@ def submit(
 ) -> CertifiedHandle:
     """`sample` and `variables` are for `newt check`."""
     created = time.time()
-    quorum, members = certified_submission.members_of(options, clusters)
+    quorum, members = submission.members_of(options, clusters)
     if options.workers and options.workers < quorum.cap:
         raise InputError(
             f"faults={quorum.f} needs {quorum.cap} workers in a cloud, on distinct hosts, not {options.workers}"
@@ -53,7 +53,7 @@ def submit(
     plan, jobs = _agreed_plan(jobs, options, members)
     plan = sample(plan)
     workers = min(default_workers(options), Tasks(plan).widest)
-    return certified_submission.submit(jobs, plan, options, clusters, workers, created, variables)
+    return submission.submit(jobs, plan, options, clusters, workers, created, variables)
 
 
 def run_inline(jobs: list[Job], options: Options) -> Result:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Generic, TypeVar
 
 from newt_yarn import report
-from newt_yarn.client import federation
+from newt_yarn.client.certified import federation
 from newt_yarn.client.cloud import CloudJob
 from newt_yarn.errors import ClusterError
 from newt_yarn.report import Report

@@ -9,7 +9,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from newt_yarn.client import bsp, federation, mapreduce
+from newt_yarn.client import bsp, mapreduce
+from newt_yarn.client.certified import federation
 from newt_yarn.client.handle import Handle
 from newt_yarn.clusters.config import Cluster
 from newt_yarn.doctor.probes import Greeting, Idle

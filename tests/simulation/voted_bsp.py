@@ -12,7 +12,7 @@ from collections import Counter
 from types import SimpleNamespace
 
 from newt_yarn.bsp import records
-from newt_yarn.client.certified_stretches import CertifiedStretches
+from newt_yarn.client.certified.stretches import CertifiedStretches
 from newt_yarn.errors import IntegrityError, ProgramError, UndecidedError
 from newt_yarn.options import Options
 from newt_yarn.protocol.control_pb2 import Manifest, Shard

@@ -9,9 +9,9 @@ from contextlib import suppress
 from typing import Any
 
 from newt_yarn import report
-from newt_yarn.client import federation
-from newt_yarn.client.certified import Certified
-from newt_yarn.client.certified_parts import CertifiedParts
+from newt_yarn.client.certified import federation
+from newt_yarn.client.certified.certificates import Certified
+from newt_yarn.client.certified.parts import CertifiedParts
 from newt_yarn.client.cloud import CloudJob
 from newt_yarn.client.handle import Handle
 from newt_yarn.client.parallel import in_parallel
@@ -42,7 +42,7 @@ class CertifiedHandle(Handle):
         clouds = {number: self.clouds[number] for number in numbers or self.clouds}
         if self._manifest.plan:
             return CertifiedParts(self._signed, clouds)
-        from newt_yarn.client.certified_stretches import CertifiedStretches
+        from newt_yarn.client.certified.stretches import CertifiedStretches
 
         return CertifiedStretches(self._signed, clouds)
 

@@ -9,7 +9,7 @@ from newt_yarn import report
 from newt_yarn.bsp import manifests, records
 from newt_yarn.bsp.canonical import Canonical
 from newt_yarn.client import output as output_file
-from newt_yarn.client.certified import Certified
+from newt_yarn.client.certified.certificates import Certified
 from newt_yarn.client.parallel import in_parallel
 from newt_yarn.client.result import load
 from newt_yarn.clusters.config import Cluster

@@ -1,4 +1,4 @@
-"""`newt check`: runs a job twice on a sample, and finds the first record that differs."""
+"""`newt check` for a MapReduce job: two runs on a sample, compared task by task and then record by record."""
 
 import copy
 import itertools
@@ -6,56 +6,23 @@ import math
 import tempfile
 from collections.abc import Sequence
 from contextlib import chdir
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, cast
 
 from msgspec.structs import replace
 
-from newt_yarn.client import api, mapreduce
-from newt_yarn.client.certified_handle import CertifiedHandle
-from newt_yarn.client.certified_parts import CertifiedParts
-from newt_yarn.client.result import load
+from newt_yarn.client import mapreduce
+from newt_yarn.client.certified.parts import CertifiedParts
+from newt_yarn.client.determinism.difference import Difference
 from newt_yarn.mapreduce.jobs import Job, TaskJob
 from newt_yarn.mapreduce.plan import Plan
 from newt_yarn.mapreduce.tasks import Tasks
 from newt_yarn.options import Options
-from newt_yarn.protocol.control_pb2 import Blob
-from newt_yarn.shipping import snapshot
-from newt_yarn.storage import blobs, locate
 
 SAMPLE_SPLITS = 8
 SAMPLE_SPLIT_BYTES = 1 << 20
 
 _RUNS = ((1, "1"), (3, "2"))
 """The workers and the hash seed of each run."""
-
-
-@dataclass(frozen=True)
-class Difference:
-    task: str
-    what: str
-    first: str
-    second: str
-
-    def __str__(self) -> str:
-        return (
-            f"{self.task} is not deterministic. {self.what}:\n  first run:  {self.first}\n  second run: {self.second}"
-        )
-
-
-def stored_job(job_dir: str, on: str | None) -> tuple[Any, Options, str]:
-    """The program or list of jobs, the options and the working folder of an earlier submission."""
-    handle = api.attach(job_dir, on=on)
-    if isinstance(handle, CertifiedHandle):
-        cloud, archive, state = handle.certified().code()
-    else:
-        cloud = handle.clouds[0]
-        archive, state = cloud.place.read_code(cloud.launch.code), cloud.place.state_file.read()
-    with tempfile.NamedTemporaryFile() as own:
-        Path(own.name).write_bytes(state)
-        parts = blobs.read(locate(own.name), Blob(length=len(state), digest=cloud.job.state.digest))
-    return snapshot.restore(parts, load(archive).codec), cloud.job.options, cloud.job.cwd
 
 
 def find_difference(jobs: Sequence[Job], options: Options, cwd: str = ".") -> tuple[int, Difference | None]:

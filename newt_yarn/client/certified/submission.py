@@ -7,8 +7,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from newt_yarn.client import cloud, federation, staging
-from newt_yarn.client.certified_handle import CertifiedHandle
+from newt_yarn.client import cloud, staging
+from newt_yarn.client.certified import federation
+from newt_yarn.client.certified.handle import CertifiedHandle
 from newt_yarn.client.parallel import in_parallel
 from newt_yarn.client.result import remember
 from newt_yarn.clusters.config import Cluster

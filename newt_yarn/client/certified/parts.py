@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from newt_yarn import report
-from newt_yarn.client.certified import Certified
+from newt_yarn.client.certified.certificates import Certified
 from newt_yarn.errors import InputError, IntegrityError
 from newt_yarn.mapreduce import parts
 from newt_yarn.mapreduce.records import check_parts, read_part

@@ -1,7 +1,7 @@
 """`newt verify`: checks a finished job again, from what is stored."""
 
 from newt_yarn.client import api
-from newt_yarn.client.certified_handle import CertifiedHandle
+from newt_yarn.client.certified.handle import CertifiedHandle
 from newt_yarn.errors import InputError, IntegrityError, storage_errors
 from newt_yarn.report import Report
 

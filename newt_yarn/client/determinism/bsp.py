@@ -14,7 +14,7 @@ import msgspec
 from newt_yarn import processes
 from newt_yarn.bsp.program import Program
 from newt_yarn.client import staging
-from newt_yarn.client.determinism import Difference
+from newt_yarn.client.determinism.difference import Difference
 from newt_yarn.errors import ProgramError
 from newt_yarn.options import Options
 
