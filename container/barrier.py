@@ -36,6 +36,7 @@ class Barrier:
         self._comm = comm
         self._transport = transport
         self._framer = Framer(transport)
+        comm._allocate = transport.allocate
         self._partners = topology.partners(comm.rank, comm.size)
         self.flags = 0
         """The union of all ranks' flags at the last crossing."""

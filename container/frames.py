@@ -3,8 +3,6 @@
 import pickle
 from typing import Any
 
-from newt_yarn.bsp import buffers
-
 from .transports import SMALL_BYTES, Transport
 
 _PICKLE_START = pickle.PROTO[0]
@@ -35,14 +33,9 @@ class Framer:
         first = self._transport.receive(peer)
         if first[0] == _PICKLE_START:
             return pickle.loads(first)
-        sizes = pickle.loads(self._receive_bulk(peer, int.from_bytes(first[1:9], "little")))
-        head, *large = [self._receive_bulk(peer, size) for size in sizes]
+        sizes = pickle.loads(self._transport.receive_bulk(peer, int.from_bytes(first[1:9], "little")))
+        head, *large = [self._transport.receive_bulk(peer, size) for size in sizes]
         return pickle.loads(head, buffers=large)
-
-    def _receive_bulk(self, peer: int, size: int) -> Any:
-        into = buffers.allocate(size)
-        self._transport.receive_bulk(peer, into.data)
-        return into
 
     def _keep_in_band(self, buffer: pickle.PickleBuffer) -> bool:
         view = buffer.raw()

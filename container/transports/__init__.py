@@ -28,13 +28,17 @@ class Transport(Protocol):
     def send(self, peer: int, data: bytes) -> None:
         """Sends at most SMALL_BYTES. Like `send_bulk`, it never waits for the peer to receive."""
 
+    def allocate(self, size: int) -> Any:
+        """Uninitialised bytes, for something that is sent at most once and not touched afterwards."""
+
     def send_bulk(self, peer: int, data: Any) -> None:
         """Sends a byte buffer of any size, which must stay unchanged until `flush` returns."""
 
     def receive(self, peer: int) -> Any:
         """The bytes of the peer's next `send`, perhaps with others after them, valid until the next receive."""
 
-    def receive_bulk(self, peer: int, into: memoryview) -> None: ...
+    def receive_bulk(self, peer: int, size: int) -> Any:
+        """The peer's next `send_bulk`, as a writable buffer that is the caller's to keep."""
 
     def flush(self) -> None:
         """Returns once no send needs this process's attention any more."""
@@ -57,7 +61,7 @@ def open_transport(process: "Process") -> NetworkTransport:
     try:
         from .mpi import MpiTransport
 
-        return MpiTransport(process.ip, process.ports, links, process.fail)
+        return MpiTransport(process.ip, process.ports, links, process.fail, process.launch.memory)
     except (ImportError, RuntimeError) as error:
         message = (
             f"transport='mpi' needs MPI in the containers' Python ({str(error).partition(chr(10))[0]}); "

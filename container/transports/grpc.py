@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from newt_yarn.bsp import buffers
 from newt_yarn.options import MAX_RANKS
 from newt_yarn.protocol import tls
 from newt_yarn.protocol.control_pb2 import Start
@@ -48,6 +49,7 @@ class _Outlet:
 
 class GrpcTransport:
     machine = ""
+    allocate = staticmethod(buffers.allocate)
 
     def __init__(self, credentials: tls.Credentials, ip: str, ports: str | None) -> None:
         self._credentials = credentials
@@ -109,9 +111,11 @@ class GrpcTransport:
             why = error.details() if isinstance(error, grpc.Call) else "it was closed"
             raise LinkBroken(f"the link from rank {peer} to rank {self._rank} broke: {why}", peer) from None
 
-    def receive_bulk(self, peer: int, into: memoryview) -> None:
-        for start in range(0, len(into), _CHUNK_BYTES):
-            into[start : start + _CHUNK_BYTES] = self.receive(peer)
+    def receive_bulk(self, peer: int, size: int) -> Any:
+        into = buffers.allocate(size)
+        for start in range(0, size, _CHUNK_BYTES):
+            into.data[start : start + _CHUNK_BYTES] = self.receive(peer)
+        return into
 
     def flush(self) -> None:
         # The server's threads need the GIL, which the next step may hold for a long time.

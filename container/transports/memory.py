@@ -3,6 +3,8 @@
 from collections import defaultdict, deque
 from typing import Any
 
+from newt_yarn.bsp import buffers
+
 Links = defaultdict[tuple[int, int], deque[bytes]]
 """What is in flight, by sender and receiver."""
 
@@ -13,6 +15,7 @@ def new_links() -> Links:
 
 class MemoryTransport:
     address = ""
+    allocate = staticmethod(buffers.allocate)
 
     def __init__(self, rank: int, links: Links) -> None:
         self._rank = rank
@@ -32,8 +35,8 @@ class MemoryTransport:
     def receive(self, peer: int) -> bytes:
         return self._links[peer, self._rank].popleft()
 
-    def receive_bulk(self, peer: int, into: memoryview) -> None:
-        into[:] = self.receive(peer)
+    def receive_bulk(self, peer: int, size: int) -> bytearray:
+        return bytearray(self.receive(peer))
 
     def flush(self) -> None:
         pass

@@ -6,6 +6,7 @@ lies an idle gRPC one, whose keepalives notice.
 
 import hashlib
 import os
+import pickle
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,20 +16,26 @@ from typing import Any
 import mpi4py
 import psutil
 
+from newt_yarn.bsp import buffers
 from newt_yarn.protocol.control_pb2 import Failed, Start
 
-from . import SMALL_BYTES, LinkBroken
+from . import SMALL_BYTES, LinkBroken, loans
 from .grpc import GrpcTransport
 
 _CHUNK_BYTES = 1 << 30  # counts are C ints before MPI 4
+_LOAN_SHARE = 8  # one part in this many of a rank's memory may be lent, and as much borrowed
 
 
 class MpiTransport:
-    def __init__(self, ip: str, ports: str | None, lifelines: GrpcTransport, fail: Callable[[Failed], object]) -> None:
+    def __init__(
+        self, ip: str, ports: str | None, lifelines: GrpcTransport, fail: Callable[[Failed], object], memory: int
+    ) -> None:
         self.address = lifelines.address
         self._lifelines = lifelines
         self._fail = fail
         self._unwatched: set[int] = set()
+        self._near: set[int] = set()
+        self._lender, self._borrower = loans.Lender(memory // _LOAN_SHARE), loans.Borrower(memory // _LOAN_SHARE)
         interfaces = [name for name, found in psutil.net_if_addrs().items() for one in found if one.address == ip]
         interface = "lo" if ip.startswith("127.") else next(iter(interfaces), None)
         settings = {}
@@ -54,12 +61,13 @@ class MpiTransport:
         self._inlet = bytearray(SMALL_BYTES)
 
     def start(self, epoch: str, start: Start) -> None:
-        self._unwatched = {peer for peer, machine in enumerate(start.machines) if machine != start.machines[start.rank]}
+        self._near = {peer for peer, machine in enumerate(start.machines) if machine == start.machines[start.rank]}
+        self._unwatched = set(range(len(start.machines))) - self._near
         self._lifelines.start(epoch, Start(rank=start.rank))
         for peer, address in start.partners.items():
             self.introduce(peer, address)
         os.environ.update(PMI_RANK=str(start.rank), PMI_SIZE=str(len(start.machines)))
-        if list(start.machines).count(start.machines[start.rank]) > len(os.sched_getaffinity(0)):
+        if len(self._near) > len(os.sched_getaffinity(0)):
             # Sleeping without a spin adds 100 µs to a barrier, and pays only if ranks share cores.
             os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")
         self._mpi.Init_thread(self._mpi.THREAD_FUNNELED)
@@ -96,8 +104,16 @@ class MpiTransport:
         except self._mpi.Exception as error:
             raise _broken(error) from None
 
+    def allocate(self, size: int) -> Any:
+        return self._lender.allocate(size) if len(self._near) > 1 else buffers.allocate(size)
+
     def send_bulk(self, peer: int, data: Any) -> None:
         view = memoryview(data)
+        if len(view) >= loans.LEAST_BYTES and peer in self._near:
+            ticket = self._lender.lend(view)
+            self.send(peer, pickle.dumps(ticket))
+            if ticket:
+                return
         for start in range(0, len(view), _CHUNK_BYTES):
             self.send(peer, view[start : start + _CHUNK_BYTES])
 
@@ -108,12 +124,19 @@ class MpiTransport:
             raise _broken(error) from None
         return self._inlet
 
-    def receive_bulk(self, peer: int, into: memoryview) -> None:
+    def receive_bulk(self, peer: int, size: int) -> Any:
+        if size >= loans.LEAST_BYTES and peer in self._near and (ticket := pickle.loads(self.receive(peer))):
+            try:
+                return self._borrower.borrow(ticket, size)
+            except OSError as error:
+                raise LinkBroken(f"the memory that rank {peer} shared cannot be read: {error}", peer) from None
+        into = buffers.allocate(size)
         try:
-            for start in range(0, len(into), _CHUNK_BYTES):
+            for start in range(0, size, _CHUNK_BYTES):
                 self._recv(into[start : start + _CHUNK_BYTES], peer)
         except self._mpi.Exception as error:
             raise _broken(error) from None
+        return into
 
     def flush(self) -> None:
         requests = self._requests

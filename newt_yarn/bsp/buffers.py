@@ -2,10 +2,13 @@
 
 import weakref
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+Allocator = Callable[[int], NDArray[np.uint8]]
 
 _POOLED_BYTES = 1 << 20
 _IDLE_BLOCKS = 8
@@ -36,7 +39,7 @@ def _take(size: int) -> NDArray[np.uint8]:
     return np.empty(size, np.uint8)
 
 
-def copy(array: NDArray[Any]) -> NDArray[Any]:
+def copy(array: NDArray[Any], allocate: Allocator = allocate) -> NDArray[Any]:
     """A writable C-ordered copy."""
     if array.nbytes < _POOLED_BYTES:
         return array.copy()

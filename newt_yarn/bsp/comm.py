@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from newt_yarn import running
-from newt_yarn.bsp import reductions
+from newt_yarn.bsp import buffers, reductions
 from newt_yarn.bsp.values import IMMUTABLE, capture, release
 from newt_yarn.shipping.snapshot import Form
 
@@ -25,6 +25,7 @@ class Comm:
         self.rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(rank,)))
         self._codec = form.codec
         self._record = form.record
+        self._allocate: buffers.Allocator = buffers.allocate  # for values that have one receiver
         # Filled by the step and emptied by the barrier.
         self._open: dict[tuple[int, Hashable], list[Any]] = {}
         self._addressed: dict[int, list[Batch]] = {}
@@ -48,7 +49,7 @@ class Comm:
             batch = self._open[to, tag]
         except KeyError:
             batch = self._open_batch(to, tag)
-        batch.append(value if type(value) in IMMUTABLE else capture(value, self._codec))
+        batch.append(value if type(value) in IMMUTABLE else capture(value, self._codec, self._allocate))
 
     def send_all(self, value: Any, tag: Hashable = None) -> None:
         """Sends the value, as it is now, to every unfinished rank, this one included."""

@@ -19,7 +19,7 @@ _SMALL_ARRAY_BYTES = 4096
 _SMALL_ARRAY, _ARRAY, _FLOAT64, _FLAT_TUPLE, _PICKLE, _CODEC = range(6)
 
 
-def capture(value: Any, codec: Codec) -> tuple[Any, ...]:
+def capture(value: Any, codec: Codec, allocate: buffers.Allocator = buffers.allocate) -> tuple[Any, ...]:
     """Captures a value whose type is not in `IMMUTABLE`."""
     kind = type(value)
     if kind is tuple and IMMUTABLE.issuperset(map(type, value)):
@@ -27,7 +27,7 @@ def capture(value: Any, codec: Codec) -> tuple[Any, ...]:
     if kind is np.ndarray and value.dtype.kind in NUMERIC_KINDS:
         if value.nbytes <= _SMALL_ARRAY_BYTES:
             return _SMALL_ARRAY, value.shape, value.dtype.str, value.tobytes()
-        return _ARRAY, buffers.copy(value)
+        return _ARRAY, buffers.copy(value, allocate)
     if kind is np.float64:
         return _FLOAT64, float(value)
     views: list[pickle.PickleBuffer] = []
@@ -36,7 +36,7 @@ def capture(value: Any, codec: Codec) -> tuple[Any, ...]:
     except (pickle.PicklingError, AttributeError):
         views.clear()
         form, data = _CODEC, codec.dumps(value, views.append)
-    return form, data, views and [buffers.copy(np.frombuffer(view.raw(), np.uint8)) for view in views]
+    return form, data, views and [buffers.copy(np.frombuffer(view.raw(), np.uint8), allocate) for view in views]
 
 
 def release(captured: tuple[Any, ...], codec: Codec) -> Any:

@@ -1,6 +1,7 @@
 """One suite for both transports, and for ranks that take turns in one process."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -110,6 +111,32 @@ class Storm(newt.Program):
 def test_no_mix_of_sizes_deadlocks(transport):
     sent, received = map(sum, zip(*newt.run(Storm(), ranks=3, transport=transport).values, strict=True))
     assert sent == received > 0
+
+
+class Hoards(newt.Program):
+    """Keeps and changes some of the arrays that it gets, and drops the others."""
+
+    @newt.step
+    def start(self, comm):
+        self.kept, self.array = [], np.zeros(200_000)
+        return self.exchange
+
+    @newt.step
+    def exchange(self, comm):
+        for array in comm.received()[: comm.superstep % 3]:
+            array += 0.5
+            self.kept.append(array)
+        if comm.superstep == 41:
+            shares_memory = "newt-loan" in Path("/proc/self/maps").read_text()
+            return newt.done(([set(np.unique(array)) for array in self.kept], shares_memory))
+        self.array[:] = comm.superstep
+        comm.send(1 - comm.rank, self.array)
+        return self.exchange
+
+
+def test_a_received_array_is_the_receivers_own(transport):
+    kept = [{superstep - 0.5} for superstep in range(2, 42) if superstep % 3]
+    assert newt.run(Hoards(), transport=transport).values == [(kept, transport == "mpi")] * 2
 
 
 def test_many_more_ranks_than_cores(transport):
