@@ -99,7 +99,7 @@ class Borrower:
 
     def borrow(self, ticket: Ticket, size: int) -> NDArray[np.uint8]:
         """Raises OSError if the lender has gone."""
-        memory = self._mapped[ticket] = self._mapped.pop(ticket, None) or _map(ticket)
+        memory = self._mapped[ticket] = self._mapped.pop(ticket) if ticket in self._mapped else _map(ticket)
         while len(self._mapped) > _MOST_BLOCKS or sum(map(len, self._mapped.values())) > self._budget_bytes:
             self._mapped.popitem(last=False)
         lease = np.frombuffer(memory, np.uint8, size, _HEAD_BYTES)
