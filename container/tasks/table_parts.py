@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from newt_yarn.errors import ProgramError
 from newt_yarn.mapreduce import frames, records, tables
+from newt_yarn.mapreduce.arrow_types import with_leaves
 from newt_yarn.mapreduce.outcomes import Part, Stored
 from newt_yarn.mapreduce.pair_tables import pair_table
 from newt_yarn.mapreduce.tables import Array, Table
@@ -21,6 +22,7 @@ from .runs import FRAME_WEIGHT
 
 _ROW_GROUP_BYTES = 16 << 20
 _MOST_TABLES = 1024
+_DECIMAL_DIGITS = 38
 
 
 def write_tables(outputs: Iterator[Table], part: PartWriter) -> Part:
@@ -47,8 +49,11 @@ def finish_parquet(part: PartWriter, schemas: list[Any]) -> Part:
         # Readers take their schema from any one file, so a guess in an empty one would hide the others' columns.
         if not part.count and not part.alone:
             return part.finish(exact=True)
-        schemas = schemas or [table.schema for table in _stored_tables(part)] or [pair_table([], []).schema]
-        schema = tables.common_schema(schemas)
+        if schemas:
+            schema = tables.common_schema(schemas)
+        else:
+            schemas = [table.schema for table in _stored_tables(part)] or [pair_table([], []).schema]
+            schema = with_leaves(tables.common_schema(schemas), _with_all_digits)
     elif not isinstance(schema, pa.Schema):
         raise ProgramError(f"output_schema must be a pyarrow.schema, not {type(schema).__name__}")
     try:
@@ -61,6 +66,11 @@ def finish_parquet(part: PartWriter, schemas: list[Any]) -> Part:
     with part.parquet_path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").digest()
         return part.finish(Stored(file.tell(), digest), tables.described(schema), exact=exact)
+
+
+def _with_all_digits(kind: Any) -> Any:
+    """Or each part would have as many as its largest number."""
+    return pa.decimal128(_DECIMAL_DIGITS, kind.scale) if pa.types.is_decimal128(kind) else kind
 
 
 def _stored_tables(part: PartWriter) -> Iterator[Table]:

@@ -23,11 +23,13 @@ from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from itertools import accumulate, chain, compress, repeat
 from operator import is_, itemgetter
 from types import NoneType
 from typing import Any
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 import msgspec
 
@@ -63,14 +65,28 @@ def _array(parts: tuple[str, tuple[int, ...], bytes]) -> Any:
     return np.frombuffer(parts[2], parts[0]).reshape(parts[1]).copy()
 
 
+def _time_text(moment: datetime | time) -> str:
+    """ISO 8601, or the time on the clock, the zone's name, and which of two such times it is."""
+    if isinstance(zone := moment.tzinfo, ZoneInfo) and zone.key:
+        return f"{moment.replace(tzinfo=None).isoformat()} {zone.key} {moment.fold}"
+    return moment.isoformat()
+
+
+def _time(kind: type[datetime | time], text: str) -> datetime | time:
+    if " " not in text:
+        return kind.fromisoformat(text)
+    clock, zone, fold = text.split(" ")
+    return kind.fromisoformat(clock).replace(tzinfo=ZoneInfo(zone), fold=int(fold))
+
+
 _CONVERTED: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     "int": (hex, lambda text: int(text, 16)),
     "str": (lambda text: text.encode(errors="surrogatepass"), lambda data: data.decode(errors="surrogatepass")),
     "bytearray": (bytes, lambda data: bytearray(memoryview(data))),
     "complex": (lambda number: (number.real, number.imag), lambda parts: complex(*parts)),
     "date": (date.toordinal, date.fromordinal),
-    "datetime": (datetime.isoformat, datetime.fromisoformat),
-    "time": (time.isoformat, time.fromisoformat),
+    "datetime": (_time_text, partial(_time, datetime)),
+    "time": (_time_text, partial(_time, time)),
     "timedelta": (lambda span: (span.days, span.seconds, span.microseconds), lambda parts: timedelta(*parts)),
     "Decimal": (str, Decimal),
     "Fraction": (Fraction.as_integer_ratio, lambda parts: Fraction(parts[0], parts[1])),
@@ -133,7 +149,12 @@ def plain(value: Any) -> Any:
         return tuple(value)
     if kind is defaultdict:
         return dict(value)
-    if isinstance(value, datetime) and getattr(value, "nanosecond", None) == 0:  # pandas, by way of Arrow
+    if isinstance(value, datetime) and type(finer := getattr(value, "nanosecond", None)) is int:  # pandas
+        if finer:
+            raise ProgramError(
+                f"{shown(value)} has nanoseconds, and a stored time stops at microseconds. "
+                'Yield its .floor("us"), or its .value, the nanoseconds since 1970; a batch job keeps it as it is'
+            )
         return datetime.combine(value.date(), value.timetz())
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(value, numpy.generic):

@@ -9,6 +9,7 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from fractions import Fraction
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 import msgspec
 import numpy as np
@@ -238,3 +239,16 @@ def test_damage_raises_only_integrity_errors():
                 decode(bytes(damaged))
                 refused -= 1
     assert refused > 1000
+
+
+def test_times_keep_their_zones():
+    twice = datetime(2026, 10, 25, 2, 30, tzinfo=ZoneInfo("Europe/Paris"))
+    column = [twice, twice.replace(fold=1), twice.timetz(), twice.astimezone(UTC), twice.replace(tzinfo=None)]
+    assert repr(values.decode(stored(column))) == repr([column])
+
+
+def test_times_stored_with_an_offset_decode():
+    data = b"\x91\x92\xa8datetime\x92\xa5plain\x91\xb92026-07-01T10:00:00+02:00"
+    moment = datetime(2026, 7, 1, 10, tzinfo=timezone(timedelta(hours=2)))
+    assert repr(values.decode(data)) == repr([[moment]])
+    assert stored([moment]) == data

@@ -9,6 +9,7 @@ import pyarrow.json
 from msgspec.structs import replace
 
 from newt_yarn.errors import InputError
+from newt_yarn.mapreduce.arrow_types import with_leaves
 from newt_yarn.mapreduce.formats import json_rows, lines
 from newt_yarn.mapreduce.plan import Source
 
@@ -22,7 +23,7 @@ def survey(sources: list[Source], open_source: Callable[[Source], BinaryIO], enc
     for source, share in zip(sources, lines.shares(sources, limit), strict=True):
         with open_source(source) as file:
             for block in lines.read_blocks(file, source, encoding, 0, source.size):
-                found = pa.schema(_without_times(pa.struct(_read(block, None).schema)))
+                found = with_leaves(_read(block, None).schema, _without_times)
                 try:
                     schema = pa.unify_schemas([schema, found], promote_options="permissive")
                 except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
@@ -62,10 +63,6 @@ def _read(block: lines.Block, schema: Any) -> Any:
 
 def _without_times(kind: Any) -> Any:
     """pyarrow makes timestamps of strings that look like them."""
-    if pa.types.is_struct(kind):
-        return pa.struct([field.with_type(_without_times(field.type)) for field in kind])
-    if pa.types.is_list(kind):
-        return pa.list_(_without_times(kind.value_type))
     return pa.string() if pa.types.is_timestamp(kind) else kind
 
 
