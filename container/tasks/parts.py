@@ -1,9 +1,11 @@
 """Writes a part: its record file, and in the last stage its visible file."""
 
-from collections.abc import Iterator
+import bz2
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from newt_yarn.mapreduce import frames, records, values
 from newt_yarn.mapreduce.jobs import Job, Pairs, TaskJob
@@ -15,6 +17,8 @@ from .pairs import Batch
 from .runs import FRAME_WEIGHT
 
 Form = Literal["records", "text", "parquet"]
+
+_COMPRESSORS: dict[str, Callable[[], Any]] = {".gz": lambda: zlib.compressobj(wbits=31), ".bz2": bz2.BZ2Compressor}
 
 
 class PartWriter(ExitStack):
@@ -28,13 +32,14 @@ class PartWriter(ExitStack):
         self.parquet_path = folder / records.PARQUET_FILE.format(index)
         self.count = 0
         self.record_file = self.enter_context(Digesting(folder / records.RECORD_FILE.format(index)))
-        self._text_path = folder / records.TEXT_FILE.format(index)
+        self._text_path = folder / (records.TEXT_FILE.format(index) + job.compression)
+        self._compressor = _COMPRESSORS[job.compression]() if job.compression else None
         self._text_file = self.enter_context(Digesting(self._text_path)) if form == "text" else None
         self._fields: set[tuple[str, ...]] = set()
 
     def write_text(self, lines: bytes | memoryview, fields: tuple[str, ...]) -> None:
         assert self._text_file is not None
-        self._text_file.write(lines)
+        self._text_file.write(self._compressor.compress(lines) if self._compressor else lines)
         self._fields.add(fields)
 
     def finish(self, parquet: Stored | None = None, columns: str = "", *, exact: bool = False) -> Part:
@@ -42,6 +47,8 @@ class PartWriter(ExitStack):
         files = {self.parquet_path.name: parquet} if parquet else {}
         fields: tuple[str, ...] = ()
         if self._text_file:
+            if self._compressor:
+                self._text_file.write(self._compressor.flush())
             files[self._text_path.name] = self._text_file.stored()
             if exact := len(self._fields) <= 1 and all(map(all, self._fields)):
                 fields = next(iter(self._fields), ())

@@ -13,10 +13,11 @@ from typing import Any
 from newt_yarn.mapreduce.hadoop_settings import Fields, as_variables
 from newt_yarn.mapreduce.jobs import Job, Pairs, TaskJob
 from newt_yarn.mapreduce.plan import Plan
-from newt_yarn.mapreduce.streaming import Streaming
+from newt_yarn.mapreduce.streaming import AGGREGATE, Streaming
 
 from .chunks import Chunk
 from .commands import run_command
+from .streaming_aggregate import aggregate
 from .streaming_keys import partition_key, sort_key, split_pairs
 
 _SAME_ON_EVERY_NODE = {"LANG": "C.UTF-8", "PYTHONHASHSEED": "0"}
@@ -27,6 +28,7 @@ class StreamingTask(TaskJob):
         self._job = job
         self._protocol = job.protocol
         self.combines = job.combiner is not None
+        self.compression = job.protocol.compression
         self._is_map_only = not plan.stages[stage].reducers
         following = jobs[stage + 1 : stage + 2]
         self._writes_lines = isinstance(following[0], Streaming) if following else plan.output_format == "text"
@@ -69,6 +71,8 @@ class StreamingTask(TaskJob):
         pairs = ((self._line_keys(keys), values) for keys, values in batches if keys)
         if command is None:
             yield from pairs
+        elif command == AGGREGATE:
+            yield from aggregate(pairs)
         elif first := next(pairs, None):  # as in Hadoop, a reducer with no input gives no output
             join = self._protocol.reduce_input_separator.join
             feed = (b"\n".join([*map(join, zip(*batch, strict=True)), b""]) for batch in chain([first], pairs))

@@ -1,5 +1,6 @@
 """Parses the command line of Hadoop Streaming."""
 
+import os
 import posixpath
 import re
 from collections.abc import Sequence
@@ -18,12 +19,11 @@ _SWITCHES = {"lazyOutput", "verbose"}
 _AS_OURS = {"-background": "--detach", "-help": "--help", "-info": "--help"}
 _LISTS = {"input", "file"}
 """These take every word up to the next option, as the shell leaves a glob."""
+_ARCHIVES = {"archives", "cacheArchive"}
 _IGNORED = {"libjars", "mapdebug", "reducedebug"}
 _ONLY_VALUES = {"inputformat": "TextInputFormat", "outputformat": "TextOutputFormat", "io": "text"}
 _REFUSED = {
     "additionalconfspec": "give its settings with -D",
-    "archives": "unpack it and give the folder to -files, or give a Python environment to --environment",
-    "cacheArchive": "unpack it and give the folder to -files",
     "conf": "give its settings with -D",
     "fs": "name the cluster with --on",
     "inputreader": "input is read as lines",
@@ -31,7 +31,7 @@ _REFUSED = {
 }
 _VALUED = {
     *("D", "cacheFile", "cmdenv", "combiner", "files", "jobconf", "mapper", "numReduceTasks", "output"),
-    *("partitioner", "reducer", *_LISTS, *_IGNORED, *_ONLY_VALUES, *_REFUSED),
+    *("partitioner", "reducer", *_LISTS, *_ARCHIVES, *_IGNORED, *_ONLY_VALUES, *_REFUSED),
 }
 _IDENTITY_REDUCER = "org.apache.hadoop.mapred.lib.IdentityReducer"
 _COMMA_OUTSIDE_BRACES = re.compile(r",(?![^{}]*\})")
@@ -47,6 +47,7 @@ class HadoopLine:
     inputs: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     links: dict[str, str] = field(default_factory=dict)
+    archives: dict[str, str] = field(default_factory=dict)
     settings: dict[str, str] = field(default_factory=dict)
     env: dict[str, str] = field(default_factory=dict)
 
@@ -94,12 +95,15 @@ def parse(words: Sequence[Word]) -> HadoopLine:
             line.inputs += _COMMA_OUTSIDE_BRACES.split(value)
         elif name == "file":
             line.files.append(_with_slashes(value))
-        elif name in ("files", "cacheFile"):
+        elif name in ("files", "cacheFile", *_ARCHIVES):
             for entry in value.split(","):
                 path, _, alias = entry.partition("#")
                 line.files.append(_with_slashes(path))
+                shipped = posixpath.basename(path.rstrip("/"))
+                if name in _ARCHIVES and alias in ("", shipped):
+                    raise InputError(f"-{name} {entry} needs another name for its folder, as in {path}#lib")
                 if alias:
-                    line.links[alias] = posixpath.basename(path.rstrip("/"))
+                    (line.archives if name in _ARCHIVES else line.links)[alias] = shipped
         else:
             line.single[name] = value
     if missing := [f"-{name}" for name in ("input", "output", "mapper") if name not in dict(words)]:
@@ -112,7 +116,9 @@ def parse(words: Sequence[Word]) -> HadoopLine:
 def job_and_options(line: HadoopLine, flags: dict[str, Any]) -> tuple[Streaming, dict[str, Any]]:
     """Where newt's own flags say the same thing as the line, they win."""
     options = {name: value for name, value in _options(line, flags.get("on")).items() if flags.get(name) in (None, ())}
-    reducer, combiner = line.single.get("reducer"), line.single.get("combiner")
+    reducer, combiner = (
+        _as_shipped(line.single[role], line) if role in line.single else None for role in ("reducer", "combiner")
+    )
     if reducer == "NONE" or (flags | options)["reducers"] == 0:
         reducer, combiner, options["reducers"] = None, None, 0
     elif reducer == _IDENTITY_REDUCER:
@@ -123,8 +129,20 @@ def job_and_options(line: HadoopLine, flags: dict[str, Any]) -> tuple[Streaming,
         for name, value in line.settings.items()
         if hadoop_settings.RENAMED.get(name, name) not in as_options
     }
-    job = Streaming(line.single["mapper"], reducer, combiner, settings=settings, env=line.env, links=line.links)
+    mapper = _as_shipped(line.single["mapper"], line)
+    job = Streaming(
+        mapper, reducer, combiner, settings=settings, env=line.env, links=line.links, archives=line.archives
+    )
     return job, options
+
+
+def _as_shipped(command: str, line: HadoopLine) -> str:
+    """As in Hadoop, a program that is named by its path on the client is run from the shipped copy."""
+    program, space, arguments = command.partition(" ")
+    shipped = {os.path.abspath(path.removeprefix("file://")) for path in line.files}
+    if "/" in program and os.path.abspath(program) in shipped:
+        return f"./{posixpath.basename(program)}{space}{arguments}"
+    return command
 
 
 def _options(line: HadoopLine, on: str | None) -> dict[str, Any]:

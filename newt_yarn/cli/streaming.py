@@ -36,6 +36,7 @@ def streaming(context: click.Context, /, **flags: Any) -> None:
     -numReduceTasks N        default: 1; 0: map-only
     -file PATH...            ship to the commands' working folder
     -files PATH[#NAME],...   the same, with another name if given
+    -archives PATH#NAME,...  ship, and unpack into the folder NAME
     -cmdenv NAME=VALUE
     -partitioner org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner
     -D NAME=VALUE            key fields, separators and sort order, as in Hadoop

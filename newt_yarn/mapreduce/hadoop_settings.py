@@ -25,6 +25,8 @@ _PARTITION_FIELDS = "num.key.fields.for.partition"
 _KEY_SEPARATOR = "mapreduce.map.output.key.field.separator"
 _OUTPUT_SEPARATOR = "mapreduce.output.textoutputformat.separator"
 _COMPRESS = "mapreduce.output.fileoutputformat.compress"
+_CODEC = "mapreduce.output.fileoutputformat.compress.codec"
+_CODECS = {"GzipCodec": ".gz", "BZip2Codec": ".bz2"}
 
 RENAMED = {
     "map.input.file": "mapreduce.map.input.file",
@@ -39,6 +41,7 @@ RENAMED = {
     "mapred.map.tasks": "mapreduce.job.maps",
     "mapred.max.split.size": SPLIT_SIZE,
     "mapred.output.compress": _COMPRESS,
+    "mapred.output.compression.codec": _CODEC,
     "mapred.output.key.comparator.class": _COMPARATOR,
     "mapred.reduce.tasks": REDUCERS,
     "mapred.task.id": "mapreduce.task.attempt.id",
@@ -52,7 +55,6 @@ RENAMED = {
 """Hadoop 1's names, and today's."""
 
 _ONLY_VALUES = {
-    _COMPRESS: "false",
     "stream.map.input": "text",
     "stream.map.input.ignoreKey": "true",
     "stream.map.output": "text",
@@ -70,12 +72,13 @@ _HARMLESS = re.compile(
                |reduce\.(shuffle\..*|merge\..*|input\.buffer\.percent|markreset\..*)
                |task\.(timeout|io\.sort\..*|profile.*|userlog\..*|files\.preserve\..*)
                |input\.fileinputformat\.(split\.minsize.*|input\.dir\.recursive|list-status\..*)
-               |output\.fileoutputformat\.compress\.(codec|type)
+               |output\.fileoutputformat\.compress\.type
                |(am|client|fileoutputcommitter|jobhistory)\..*|framework\.name)
     |mapred\.(job\.(priority|reuse\.jvm\..*|shuffle\..*|reduce\.input\.buffer\.percent)
              |((map|reduce)\.)?child\.(java\.opts|ulimit|log\.level)
              |(map|reduce)\.(max\.attempts|tasks\.speculative\.execution)|reduce\.(parallel\.copies|slowstart\..*)
-             |compress\.map\.output|(map\.)?output\.compression\.(codec|type)|task\.(timeout|profile.*)
+             |compress\.map\.output|map\.output\.compression\.codec|(map\.)?output\.compression\.type
+             |task\.(timeout|profile.*)
              |min\.split\.size|input\.dir\.recursive|(local|system|temp)\.dir|tasktracker\..*|userlog\..*)
     |stream\.(tmpdir|joindelay\.milli|jobconf\.truncate\.limit|map\.input\.field\.separator)
     """,
@@ -104,6 +107,7 @@ class Protocol(NamedTuple):
     """Empty: by the whole key."""
     reporter_prefix: bytes
     exit_status_matters: bool
+    compression: str = ""
 
 
 def current_names(settings: Mapping[str, object]) -> dict[str, str]:
@@ -135,6 +139,14 @@ def parse_protocol(settings: Mapping[str, str]) -> Protocol:
             raise refuse(name, value, f"the one Java class that is built in is {classes[0]}")
         return parse_key_fields(spelled.get(options_name, ""), options) if simple == classes[0] else None
 
+    def compression() -> str:
+        codec, value = left.pop(_CODEC, "").strip().rpartition(".")[2], left.pop(_COMPRESS, "false")
+        if value.strip().lower() != "true":
+            return ""
+        if codec not in _CODECS:
+            raise refuse(_COMPRESS, value, f"{_CODEC} must then be {' or '.join(_CODECS)}")
+        return _CODECS[codec]
+
     partition_by = key_fields(PARTITIONER, ("KeyFieldBasedPartitioner", "HashPartitioner"), _PARTITIONER_OPTIONS)
     if (count := left.pop(_PARTITION_FIELDS, None)) and partition_by is not None:
         partition_by = [KeyField(end_field=whole_number(_PARTITION_FIELDS, count, 0))]
@@ -148,6 +160,7 @@ def parse_protocol(settings: Mapping[str, str]) -> Protocol:
         partition_by=partition_by or [],
         reporter_prefix=os.fsencode(left.pop("stream.stderr.reporter.prefix", "reporter:")),
         exit_status_matters=left.pop("stream.non.zero.exit.is.failure", "true").strip().lower() != "false",
+        compression=compression(),
     )
     for name, value in left.items():
         if name in _ONLY_VALUES:

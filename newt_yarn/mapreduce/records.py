@@ -4,6 +4,8 @@ A part's record file is a sequence of frames, of pairs or of tables. A part of t
 file gives the records back exactly.
 """
 
+import bz2
+import gzip
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, BinaryIO
 
@@ -19,6 +21,7 @@ LINE, BYTES_PAIR = "line", "bytes"
 """Values of `Part.text_fields` that stand for a whole line. The others are "str", "int" and "none"."""
 
 _TEXT_BYTES = 1 << 20
+_DECOMPRESSING: dict[str, Callable[[BinaryIO], Any]] = {"gz": gzip.open, "bz2": bz2.open}
 
 
 def read_part(part: Part, open_file: Callable[[str], BinaryIO]) -> Iterator[tuple[Any, ...]]:
@@ -32,7 +35,8 @@ def read_part(part: Part, open_file: Callable[[str], BinaryIO]) -> Iterator[tupl
             elif name.endswith(".parquet"):
                 batches = _parquet_rows(file)
             else:
-                batches = _text_rows(file, part.text_fields)
+                unpack = _DECOMPRESSING.get(name.partition(".")[2])
+                batches = _text_rows(unpack(file) if unpack else file, part.text_fields)
             for rows in batches:
                 count += len(rows)
                 yield from rows

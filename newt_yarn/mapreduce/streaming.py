@@ -2,14 +2,21 @@
 
 import os
 import re
+import shutil
+import subprocess
+import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
 from newt_yarn.errors import InputError
 from newt_yarn.mapreduce.hadoop_settings import parse_protocol
 from newt_yarn.mapreduce.jobs import TaskJob
 
-_JAVA_CLASS = re.compile(r"([a-z]\w*\.){2,}[A-Z]\w*[a-z][\w$]*|aggregate")
+AGGREGATE = "aggregate"
+"""The one reducer that is built in."""
+
+_JAVA_CLASS = re.compile(r"([a-z]\w*\.){2,}[A-Z]\w*[a-z][\w$]*")
 
 
 class Streaming(TaskJob):
@@ -17,8 +24,11 @@ class Streaming(TaskJob):
 
     Without a reducer the job is map-only, unless the `reducers` option is given: then its output is sorted by key.
     `settings` are Hadoop's, as given with -D, and `env` is added to the commands' environment.
-    `links` gives further names to the job's `files`, as in `{"stop.txt": "stop-words-v2.txt"}`.
+    `links` gives further names to the job's `files`, as in `{"stop.txt": "stop-words-v2.txt"}`, and
+    `archives` names folders to unpack some of them into, as in `{"lib": "lib.tar.gz"}`.
     """
+
+    archives: Mapping[str, str] = {}
 
     def __init__(
         self,
@@ -29,6 +39,7 @@ class Streaming(TaskJob):
         settings: Mapping[str, object] | None = None,
         env: Mapping[str, object] | None = None,
         links: Mapping[str, str] | None = None,
+        archives: Mapping[str, str] | None = None,
     ) -> None:
         self.mapper = _checked("mapper", mapper)
         self.reducer = None if reducer is None else _checked("reducer", reducer)
@@ -36,8 +47,9 @@ class Streaming(TaskJob):
         self.settings = _variables("settings", settings or {})
         self.env = _variables("env", env or {})
         self.links = dict(links or {})
+        self.archives = dict(archives or {})
         self.protocol = parse_protocol(self.settings)
-        for link in self.links:
+        for link in [*self.links, *self.archives]:
             if link in ("", ".", "..") or "/" in link:
                 raise InputError(f"a file's other name must be a plain name, not {link!r}")
 
@@ -52,13 +64,40 @@ class Streaming(TaskJob):
         for link, name in self.links.items():
             with suppress(FileExistsError):
                 os.symlink(name, link)
+        for folder, name in self.archives.items():
+            if not os.path.isdir(folder):
+                _unpack(name, folder)
+
+
+def _unpack(name: str, folder: str) -> None:
+    """The folder appears whole, since the workers of a local job share it."""
+    with tempfile.TemporaryDirectory(prefix=".unpacking-", dir=".") as drafts:
+        draft = Path(drafts, folder)
+        draft.mkdir()
+        try:
+            if name.endswith((".zip", ".jar")):
+                shutil.unpack_archive(name, draft, "zip")
+                for path in draft.rglob("*"):
+                    path.chmod(0o700)  # it may be a script
+            else:  # tarfile writes outside its folder in early releases of Python 3.11
+                subprocess.run(["tar", "--no-same-owner", "-xf", os.path.abspath(name), "-C", draft], check=True)
+        except (shutil.ReadError, subprocess.CalledProcessError):
+            raise InputError(f"the archive {name} is damaged, or neither a tar nor a zip file") from None
+        try:
+            draft.rename(folder)
+        except OSError:
+            if not os.path.isdir(folder):
+                raise
 
 
 def _checked(role: str, command: object) -> str:
     if not isinstance(command, str) or not command.strip() or "\0" in command:
         raise InputError(f"the {role} must be a shell command, as one string, not {command!r}")
-    if _JAVA_CLASS.fullmatch(command):
-        raise InputError(f"the {role} {command} is not supported: it is a Java class, and only commands can run")
+    if _JAVA_CLASS.fullmatch(command) or (command == AGGREGATE and role != "reducer"):
+        raise InputError(
+            f"the {role} {command} is not supported: it is a Java class, and only commands can run; "
+            "`cat` passes lines on as they are"
+        )
     return command
 
 

@@ -80,7 +80,7 @@ def test_bare_paths_are_on_hdfs_on_a_cluster(monkeypatch):
         ("-partitioner a.b.TotalOrderPartitioner", "TotalOrderPartitioner"),
         ("-inputformat SequenceFileInputFormat", "-inputformat"),
         ("-archives a.zip", "-archives"),
-        ("-reducer aggregate", "aggregate"),
+        ("-combiner aggregate", "aggregate"),
         ("-reducer org.apache.hadoop.mapred.lib.LongSumReducer", "LongSumReducer"),
         ("-numReduceTasks many", "-numReduceTasks"),
         ("-cmdenv A", "-cmdenv"),
@@ -91,6 +91,16 @@ def test_bare_paths_are_on_hdfs_on_a_cluster(monkeypatch):
 def test_what_is_not_supported_is_refused_by_name(text, named):
     with pytest.raises(InputError, match=named):
         parse(f"{BASE} {text}")
+
+
+def test_a_program_named_by_its_path_on_the_client_runs_as_shipped(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    job, _, _ = parse(
+        f"-input in -output out -file src/m.py -mapper '{tmp_path}/src/m.py src/m.py' -files {tmp_path}/r.py "
+        "-reducer ./r.py -combiner /bin/cat -archives hdfs:///v2.zip#lib"
+    )
+    assert (job.mapper, job.reducer, job.combiner) == ("./m.py src/m.py", "./r.py", "/bin/cat")
+    assert job.archives == {"lib": "v2.zip"}
 
 
 def test_missing_options_are_named():

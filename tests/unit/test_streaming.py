@@ -1,6 +1,8 @@
+import bz2
 import gzip
 import itertools
 import random
+import shutil
 from collections import Counter
 from decimal import Decimal
 
@@ -187,3 +189,34 @@ def test_chains_and_parquet(run):
     assert run([Streaming("cat"), Lengths(), Streaming("cat")]).records() == [("A", "2")]
     written = run(Streaming("cat"), output_format="parquet").output / "part-00000.parquet"
     assert pyarrow.parquet.read_table(written).to_pylist() == [{"key": "a", "value": "1\t2"}]
+
+
+@pytest.mark.parametrize(
+    ("codec", "name", "unpack"), [("Gzip", "gz", gzip.decompress), ("BZip2", "bz2", bz2.decompress)]
+)
+def test_compressed_output(run, codec, name, unpack):
+    settings = {"mapred.output.compress": True, "mapred.output.compression.codec": f"org.apache.{codec}Codec"}
+    outcome = run(Streaming(WORDS, SUM, settings=settings), "b a b\n")
+    assert unpack((outcome.output / f"part-00000.{name}").read_bytes()) == b"a\t1\nb\t2\n"
+    assert outcome.records() == [("a", "1"), ("b", "2")]
+    assert run(Streaming(WORDS, SUM, settings=settings)).digest() == outcome.digest()
+
+
+def test_aggregate(run):
+    functions = ["DoubleValueSum", "LongValueMax", "LongValueMin", "LongValueSum", "StringValueMax", "UniqValueCount"]
+    lines = "".join(f"{function}:a:b\t{value}\n" for function in functions for value in (9, 10, 9))
+    assert run(Streaming("cat", "aggregate"), lines).records() == [
+        ("a:b", value) for value in ("28.0", "10", "9", "28", "9", "2")
+    ]
+    for line, cause in {"a\t1": "'a': it must start with one of", "LongValueSum:a\tx": "invalid literal"}.items():
+        with pytest.raises(ProgramError, match=cause):
+            run(Streaming("cat", "aggregate"), line)
+
+
+@pytest.mark.parametrize("form", ["gztar", "zip"])
+def test_archives_are_unpacked_with_scripts_that_run(run, tmp_path, form):
+    write(tmp_path / "made" / "bin" / "upper", "#!/bin/sh\ntr a-z A-Z\n").chmod(0o755)
+    job = Streaming("lib/bin/upper", archives={"lib": shutil.make_archive("made", form, "made")})
+    assert run(job, "a\t1\nb\t2\n", split_size=4).text() == b"A\t1\nB\t2\n"
+    with pytest.raises(InputError, match="neither a tar nor a zip"):
+        run(Streaming("cat", archives={"other": "in/text"}))
