@@ -3,23 +3,29 @@
 import hashlib
 
 from newt_yarn.container.tasks.reading import read_split
-from newt_yarn.mapreduce.plan import Plan
-from newt_yarn.mapreduce.sources import find_sources
-from newt_yarn.mapreduce.splits import plan_splits
+from newt_yarn.mapreduce.jobs import BatchMapReduce, MapReduce
+from newt_yarn.mapreduce.planning import make_plan
+from newt_yarn.mapreduce.sources import find_input
+from newt_yarn.options import Options
 from newt_yarn.storage import locate
 
 
-def plan_of(*paths, split_size=None, format=None, encoding="utf-8", tables=True):
-    sources = find_sources([str(path) for path in paths], format, locate, encoding=encoding, tables=tables)
-    splits = plan_splits(sources, split_size, encoding)
-    return Plan(sources=sources, splits=splits, stages=[], encoding=encoding, output_format="text")
+def open_source(source):
+    return locate(source.name).open()
+
+
+def plan_of(*paths, tables=True, columns=None, **given):
+    job = BatchMapReduce() if tables else MapReduce()
+    job.input_columns = columns
+    options = Options(input=[str(path) for path in paths], **given)
+    return make_plan([job], options, find_input(job, options, locate), open_source)[0]
 
 
 def chunks_of(plan, digest=None):
     return [
         chunk
         for index in range(len(plan.splits))
-        for chunk in read_split(plan, index, lambda source: locate(source.name).open(), digest or hashlib.sha256())
+        for chunk in read_split(plan, index, open_source, digest or hashlib.sha256())
     ]
 
 

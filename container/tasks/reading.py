@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterator
-from typing import BinaryIO, Protocol
+from typing import Any, BinaryIO, Protocol
 
 from newt_yarn.errors import InputError
 from newt_yarn.mapreduce.formats import lines
 from newt_yarn.mapreduce.plan import Piece, Plan, Source
 
 from .chunks import Chunk, JsonChunk, TextChunk
+from .reading_columns import ShapedChunk
 
 __all__ = ["Chunk", "read_split"]
 
@@ -19,6 +20,11 @@ class Digest(Protocol):
 
 def read_split(plan: Plan, index: int, open_source: Callable[[Source], BinaryIO], digest: Digest) -> Iterator[Chunk]:
     """The chunks of a split, in order. `digest` is fed the stored bytes that they came from."""
+    schemas = {}
+    if plan.columns:
+        from newt_yarn.mapreduce import tables
+
+        schemas = {format: tables.read_schema(data) for format, data in plan.columns.items()}
     for piece in plan.splits[index]:
         source = plan.sources[piece.source]
         try:
@@ -32,16 +38,18 @@ def read_split(plan: Plan, index: int, open_source: Callable[[Source], BinaryIO]
                     f"{source.name} has {size:,} bytes, but had {source.size:,} when the job was planned: "
                     "it has changed, or this is a different copy"
                 )
-            yield from _read_piece(file, source, piece, plan.encoding, digest.update)
+            schema = schemas.get(source.format)
+            for chunk in _read_piece(file, source, piece, plan.encoding, digest.update, schema):
+                yield ShapedChunk(chunk, source, schema) if schema or source.partition else chunk
 
 
 def _read_piece(
-    file: BinaryIO, source: Source, piece: Piece, encoding: str, observe: lines.Observer
+    file: BinaryIO, source: Source, piece: Piece, encoding: str, observe: lines.Observer, schema: Any
 ) -> Iterator[Chunk]:
     if source.format == "parquet":
         from .reading_parquet import read_parquet
 
-        return read_parquet(lines.Observed(file, observe), source, piece)
+        return read_parquet(lines.Observed(file, observe), source, piece, schema and schema.names)
     blocks = lines.read_blocks(file, source, encoding, piece.offset, piece.offset + piece.length, observe)
     if source.format == "csv":
         from .reading_csv import read_csv

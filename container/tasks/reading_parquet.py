@@ -1,19 +1,17 @@
-"""Reads Parquet. A row group belongs to the piece that holds its middle byte."""
+"""Reads the row groups of a piece of a Parquet file."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet
 
-from newt_yarn.errors import InputError
+from newt_yarn.mapreduce.formats import parquet_files
 from newt_yarn.mapreduce.formats.lines import Observed
 from newt_yarn.mapreduce.plan import Piece, Source
 
 from .chunks import Chunk
 
 _CHUNK_BYTES = 4 << 20
-_BUFFER_BYTES = 1 << 18
 _CELL_BYTES = 8
 
 
@@ -30,32 +28,27 @@ class ParquetChunk(Chunk):
         return f"{self.source}, row {self._first_row + index + 1}"
 
 
-def read_parquet(file: Observed, source: Source, piece: Piece) -> Iterator[Chunk]:
-    try:
-        # No read-ahead and no threads: memory stays bounded, and the reads, which are digested, keep one order.
-        parquet = pyarrow.parquet.ParquetFile(
-            pa.PythonFile(file, mode="r"), buffer_size=_BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
-        )
-        first_row = position = 0
-        for number in range(parquet.num_row_groups):
-            group = parquet.metadata.row_group(number)
-            columns = [group.column(index) for index in range(group.num_columns)]
-            length = sum(column.total_compressed_size for column in columns)
-            middle = min(position + length // 2, source.size - 1)
-            if group.num_rows and piece.offset <= middle < piece.offset + piece.length:
-                row = first_row
-                for batch in parquet.iter_batches(_chunk_rows(columns, group.num_rows), [number], use_threads=False):
-                    yield ParquetChunk(source.name, batch, row)
-                    row += batch.num_rows
-            first_row += group.num_rows
-            position += length
-    except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        raise file.failure or InputError(f"{source.name} is truncated, damaged or not Parquet: {error}") from None
+def read_parquet(file: Observed, source: Source, piece: Piece, names: list[str] | None) -> Iterator[Chunk]:
+    """With `names`, other columns are left unread."""
+    roots = {name.partition(".")[0] for name in names or ()}
+    with parquet_files.opened(file, source.name) as parquet:
+        for group in parquet_files.row_groups(parquet, source):
+            if group.middle >= piece.offset + piece.length:
+                return
+            if group.middle < piece.offset:
+                continue
+            read = [one for one in group.columns if not names or one.path_in_schema.partition(".")[0] in roots]
+            added = max(len(names) - len(read), 0) if names else len(source.partition)
+            row, size = group.first_row, _chunk_rows(read, group.rows, added)
+            for batch in parquet.iter_batches(size, [group.number], names, use_threads=False):
+                yield ParquetChunk(source.name, batch, row)
+                row += batch.num_rows
 
 
-def _chunk_rows(columns: list[Any], rows: int) -> int:
+def _chunk_rows(columns: list[Any], rows: int, added: int) -> int:
+    """`added` is how many columns the job gets that are not stored."""
     decoded = sum(max(column.total_uncompressed_size, column.num_values * _cell_bytes(column)) for column in columns)
-    return max(1, _CHUNK_BYTES * rows // max(int(decoded), 1))
+    return max(1, _CHUNK_BYTES * rows // max(int(decoded) + added * rows * _CELL_BYTES, 1))
 
 
 def _cell_bytes(column: Any) -> int:

@@ -19,9 +19,9 @@ from newt_yarn.client.certified.handle import CertifiedHandle
 from newt_yarn.client.parallel import in_parallel
 from newt_yarn.client.result import Result
 from newt_yarn.clusters.config import Cluster
-from newt_yarn.errors import InputError, ProgramError
+from newt_yarn.errors import InputError
 from newt_yarn.mapreduce import parts
-from newt_yarn.mapreduce.jobs import Job, check
+from newt_yarn.mapreduce.jobs import Job, check_chain
 from newt_yarn.mapreduce.plan import Plan
 from newt_yarn.mapreduce.planning import make_plan
 from newt_yarn.mapreduce.records import check_parts, read_part
@@ -104,10 +104,7 @@ def _free_output(output: str | None, members: list[Cluster | None]) -> str | Non
 
 def _agreed_plan(jobs: list[Job], options: Options, members: list[Cluster | None]) -> tuple[Plan, list[Job]]:
     """Input that each cloud holds is planned in each, so that one stale copy cannot shape the job."""
-    for job in jobs:
-        check(job)
-    if not jobs:
-        raise ProgramError("a chain needs at least one job")
+    check_chain(jobs)
     if not options.input:
         raise InputError("a MapReduce job needs an input")
 

@@ -27,6 +27,9 @@ Pairs = tuple[list[Any], list[Any]]
 class Job:
     """What all kinds of MapReduce job share. Every task starts from its own copy of the instance."""
 
+    input_columns: Sequence[str] | None = None
+    """The only columns to read, in this order. Where a file lacks one, it is null."""
+
     output_schema: Any = None
     """The Arrow schema of Parquet output. By default each part infers its own."""
 
@@ -128,6 +131,15 @@ def key_columns(job: BatchMapReduce) -> list[str]:
     return [job.key] if isinstance(job.key, str) else list(job.key)
 
 
+def check_chain(jobs: Sequence[Job]) -> None:
+    if not jobs:
+        raise ProgramError("a chain needs at least one job")
+    for job in jobs:
+        check(job)
+    if late := [type(job).__name__ for job in jobs[1:] if job.input_columns is not None]:
+        raise ProgramError(f"{late[0]} has input_columns, but only the first job of a chain reads the input")
+
+
 def check(job: object) -> None:
     """Raises ProgramError for an ill-formed job."""
     if isinstance(job, type) and issubclass(job, Job):
@@ -137,6 +149,8 @@ def check(job: object) -> None:
     name = type(job).__name__
     if not isinstance(job, MapReduce | BatchMapReduce):
         raise ProgramError(f"{name} is not a newt.MapReduce, newt.BatchMapReduce or newt.Streaming")
+    if (wanted := job.input_columns) is not None and not (isinstance(wanted, list | tuple) and _are_names(wanted)):
+        raise ProgramError(f"{name}.input_columns must be a list of different names, not {wanted!r}")
     methods = {method: getattr(job, method, None) for method in ("map", "reduce", "combine", "setup")}
     if methods["map"] is None:
         raise ProgramError(f"{name} has no map method")
@@ -154,9 +168,12 @@ def check(job: object) -> None:
 
 
 def _check_key(name: str, job: BatchMapReduce) -> None:
-    columns = key_columns(job) if isinstance(job.key, Sequence) else []
-    if not columns or not all(isinstance(column, str) for column in columns) or len(set(columns)) < len(columns):
+    if not isinstance(job.key, Sequence) or not _are_names(key_columns(job)):
         raise ProgramError(f"{name}.key must be a column's name or a list of different names, not {job.key!r}")
+
+
+def _are_names(columns: Sequence[object]) -> bool:
+    return all(isinstance(column, str) for column in columns) and 0 < len(columns) == len(set(columns))
 
 
 def _check_method(name: str, method: Any, parameters: list[str]) -> None:

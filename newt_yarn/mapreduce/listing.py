@@ -14,6 +14,7 @@ from newt_yarn.storage.local import LocalPath
 Locate = Callable[[str], StoredPath]
 
 _HIDDEN = ("_", ".")
+_TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 _WILDCARD = re.compile(r"[*?\[]")
 _CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _ROOT = re.compile(r"(\w+://[^/]*)?/*")
@@ -60,7 +61,18 @@ def _size(entry: tuple[str, StoredPath]) -> int | None:
 
 def _children(entry: tuple[str, StoredPath]) -> list[tuple[str, StoredPath]]:
     name, folder = entry
-    return [(posixpath.join(name, child), folder / child) for child in folder.list() if not child.startswith(_HIDDEN)]
+    children = folder.list()
+    for log in _TABLE_LOGS.keys() & children:
+        raise InputError(
+            f"input: {name} is a {_TABLE_LOGS[log]} table, whose files also hold rows that were deleted or replaced; "
+            "export it as plain Parquet"
+        )
+    return [(posixpath.join(name, child), folder / child) for child in children if not _is_hidden(child)]
+
+
+def _is_hidden(name: str) -> bool:
+    """As in Spark, `_day=1` is a partition."""
+    return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
 def _choices(pattern: str) -> Iterator[str]:
@@ -89,7 +101,7 @@ def _matches(name: str, part: str, locate: Locate) -> list[str]:
     folder = locate(name or ".")
     if not _WILDCARD.search(part) or not folder.is_dir():
         return []
-    children = [child for child in folder.list() if part.startswith(_HIDDEN) or not child.startswith(_HIDDEN)]
+    children = [child for child in folder.list() if part.startswith(_HIDDEN) or not _is_hidden(child)]
     return [posixpath.join(name, child) for child in fnmatch.filter(children, part.replace("[^", "[!"))]
 
 

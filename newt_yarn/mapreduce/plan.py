@@ -35,6 +35,8 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     csv: CsvLayout | None = None
     schema: bytes | None = None
     """For JSON Lines that a job reads as tables: their Arrow schema, serialised."""
+    partition: dict[str, tuple[ColumnType, int | bool | str | None]] = {}
+    """The columns that folders such as `day=1/` give: the type and the value of each."""
 
 
 class Piece(msgspec.Struct, frozen=True, array_like=True):
@@ -62,3 +64,5 @@ class Plan(msgspec.Struct, frozen=True):
     output_format: Literal["text", "parquet"]
     window: int = 128 << 20
     """How many bytes of its output a map holds at once. It decides what a combiner sees, so it is never the grant."""
+    columns: dict[Format, bytes] = {}
+    """If the first job has `input_columns`: their Arrow schema, serialised, for each format of the input."""

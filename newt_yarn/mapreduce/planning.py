@@ -5,9 +5,8 @@ from typing import BinaryIO
 
 import msgspec
 
-from newt_yarn.errors import ProgramError
 from newt_yarn.mapreduce.formats import names
-from newt_yarn.mapreduce.jobs import Job, check
+from newt_yarn.mapreduce.jobs import Job
 from newt_yarn.mapreduce.plan import Plan, Source, Stage
 from newt_yarn.mapreduce.splits import plan_splits
 from newt_yarn.options import Options
@@ -15,8 +14,6 @@ from newt_yarn.units import MIB
 
 _INPUT_PER_REDUCER = 64 * MIB
 _MOST_DEFAULT_REDUCERS = 1000
-_EXPANSION = 4
-"""About how much data a compressed byte holds."""
 _SMALL_GRANT, _SMALL_WINDOW = 512 * MIB, 24 * MIB
 """Below this grant the usual window does not fit: a map takes up to twice its window."""
 
@@ -24,13 +21,9 @@ _SMALL_GRANT, _SMALL_WINDOW = 512 * MIB, 24 * MIB
 def make_plan(
     jobs: Sequence[Job], options: Options, sources: list[Source], open_source: Callable[[Source], BinaryIO]
 ) -> tuple[Plan, list[Job]]:
-    """The plan, and the jobs as they will be shipped."""
-    if not jobs:
-        raise ProgramError("a chain needs at least one job")
-    for job in jobs:
-        check(job)
+    """The plan, and the jobs, which have passed `check_chain`, as they will be shipped."""
     encoding = options.encoding or "utf-8"
-    splits = plan_splits(sources, options.split_size, encoding)
+    splits = plan_splits(sources, options.split_size, encoding, open_source)
     stages: list[Stage] = []
     shipped: list[Job] = []
     maps = len(splits)
@@ -40,11 +33,15 @@ def make_plan(
         stages.append(Stage(maps, reducers))
         maps = reducers or maps
     plan = Plan(sources, splits, stages, encoding, options.output_format or "text")
+    if wanted := jobs[0].input_columns:
+        from newt_yarn.mapreduce.columns import schemas_of
+
+        plan = msgspec.structs.replace(plan, columns=schemas_of(list(wanted), sources, open_source))
     if options.memory < _SMALL_GRANT:
         plan = msgspec.structs.replace(plan, window=_SMALL_WINDOW)
     return plan, shipped
 
 
 def _default_reducers(sources: list[Source]) -> int:
-    size = sum(source.size * (_EXPANSION if names.codec_of(source.name) else 1) for source in sources)
+    size = sum(source.size * names.expansion(source.name) for source in sources)
     return max(1, min(-(-size // _INPUT_PER_REDUCER), _MOST_DEFAULT_REDUCERS))

@@ -7,6 +7,7 @@ from newt_yarn.errors import InputError, storage_errors
 from newt_yarn.mapreduce.formats import names
 from newt_yarn.mapreduce.jobs import BatchMapReduce, Job
 from newt_yarn.mapreduce.listing import list_files
+from newt_yarn.mapreduce.partitions import with_partitions
 from newt_yarn.mapreduce.plan import Format, Source
 from newt_yarn.mapreduce.streaming import Streaming
 from newt_yarn.options import Options
@@ -23,7 +24,8 @@ def find_input(job: Job, options: Options, locate: Callable[[str], StoredPath]) 
             raise InputError(f"format={format!r} does not suit a Streaming job, whose mapper reads lines of text")
         format = "text"
     encoding = options.encoding or "utf-8"
-    return find_sources(options.input, format, locate, encoding=encoding, tables=isinstance(job, BatchMapReduce))
+    tables = isinstance(job, BatchMapReduce) or job.input_columns is not None
+    return find_sources(options.input, format, locate, encoding=encoding, tables=tables)
 
 
 def find_sources(
@@ -56,4 +58,4 @@ def find_sources(
 
             surveyed += json_tables.survey(found, open_source, encoding, SURVEY_BYTES)
     by_name = {source.name: source for source in surveyed}
-    return [by_name.get(source.name, source) for source in sources]
+    return with_partitions([by_name.get(source.name, source) for source in sources])

@@ -1,6 +1,8 @@
 """Divides the input among maps. The result depends on the input and the options alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import BinaryIO
 
 from newt_yarn.errors import InputError
 from newt_yarn.mapreduce.formats import names
@@ -15,21 +17,26 @@ _FEW_SPLITS, _MANY_SPLITS = 8, 100_000
 _SMALLEST, _LARGEST = 4 * MIB, 128 * MIB
 _OPENING_BYTES = 16 << 10
 """Opening a file costs about as much as reading this much of it."""
-_EXPANSION = 4
-"""About how much text a compressed byte holds."""
 
 
-def plan_splits(sources: Sequence[Source], split_size: int | None, encoding: str) -> list[list[Piece]]:
+def plan_splits(
+    sources: Sequence[Source], split_size: int | None, encoding: str, open_source: Callable[[Source], BinaryIO]
+) -> list[list[Piece]]:
     """Each split is the input of one map. Read in order, they give the records of the sources in order."""
 
     def weight(source: Source, length: int) -> int:
         if split_size is not None:
             return length
-        return max(length * (_EXPANSION if names.codec_of(source.name) else 1), _OPENING_BYTES)
+        return max(length * names.expansion(source.name), _OPENING_BYTES)
 
     total = sum(weight(source, source.size) for source in sources if source.size)
     size = split_size or max(min(-(-total // _FEW_SPLITS), _LARGEST), _SMALLEST, total // _MANY_SPLITS)
-    cuts = [_cuts(source, size, encoding) for source in sources]
+    at_row_groups: dict[str, list[int]] = {}
+    if large := [source for source in sources if source.format == "parquet" and source.size > size]:
+        from newt_yarn.mapreduce.formats import parquet_files
+
+        at_row_groups = parquet_files.look_at(large, open_source, partial(parquet_files.cuts, size=size))
+    cuts = [at_row_groups.get(source.name) or _cuts(source, size, encoding) for source in sources]
     if sum(len(offsets) for offsets in cuts if len(offsets) > 1) > MAX_SPLITS:
         raise InputError(
             f"split_size={size} would cut {show_size(total)} of input into more than {MAX_SPLITS:,} splits; "

@@ -68,7 +68,7 @@ def test_formats_come_from_extensions(make):
 
 def test_small_files_are_packed_and_compressed_ones_stay_whole():
     sources = [Source(name, size, "text") for name, size in [("a", 30), ("b", 70), ("c.gz", 250), ("d", 150)]]
-    assert plan_splits(sources, 100, "utf-8") == [
+    assert plan_splits(sources, 100, "utf-8", open) == [
         [Piece(0, 0, 30), Piece(1, 0, 70)],
         [Piece(2, 0, 250)],
         [Piece(3, 0, 100)],
@@ -78,9 +78,9 @@ def test_small_files_are_packed_and_compressed_ones_stay_whole():
 
 @pytest.mark.parametrize(("size", "count"), [(MIB, 1), (250 * MIB, 8), (2560 * MIB, 20)])
 def test_default_split_sizes(size, count):
-    assert len(plan_splits([Source("a", size, "text")], None, "utf-8")) == count
+    assert len(plan_splits([Source("a", size, "text")], None, "utf-8", open)) == count
 
 
 def test_too_many_splits_are_refused():
     with pytest.raises(InputError, match="more than 1,000,000 splits"):
-        plan_splits([Source("a", 10**15, "text")], 64, "utf-8")
+        plan_splits([Source("a", 10**15, "text")], 64, "utf-8", open)

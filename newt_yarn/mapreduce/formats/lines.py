@@ -185,5 +185,5 @@ def _undecodable(place: str, encoding: str, error: UnicodeError) -> InputError:
     return InputError(
         f"{place}: not valid {encoding.upper()} ({getattr(error, 'reason', error)}). Name the file's encoding "
         "with the encoding option (--encoding), such as 'cp1252', 'latin-1' or 'utf-16'; "
-        "a file that is not text needs its usual extension, such as .gz or .parquet"
+        "a file that is not text needs its usual extension, such as .gz, or format='parquet'"
     )

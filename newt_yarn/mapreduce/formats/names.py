@@ -27,6 +27,11 @@ def codec_of(name: str) -> str | None:
     return _CODECS.get(_extension(name))
 
 
+def expansion(name: str) -> int:
+    """About how much text a byte of the file holds."""
+    return 4 if codec_of(name) else 1
+
+
 def format_of(name: str, given: Format | None) -> Format:
     extension = _extension(posixpath.splitext(name)[0] if codec_of(name) else name)
     named = _FORMATS.get(extension, "text")
