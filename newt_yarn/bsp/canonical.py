@@ -17,6 +17,8 @@ from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
+from itertools import chain
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
 from uuid import UUID
@@ -50,24 +52,34 @@ class Canonical:
     def __init__(self, codec: Codec) -> None:
         self.codec = codec
 
+    @snapshot.uncollected()
     def take(self, value: Any) -> snapshot.Snapshot:
-        writer = _Writer(self.codec)
-        root = writer.add(value)
-        spans, layouts = snapshot.lay_out(writer.arrays)
-        described = [(*layout[:4], dtype_to_descr(np.dtype(layout[4])), layout[5]) for layout in layouts]
-        skeleton, _ = values.encode([FORMAT, root], writer.nodes, [repr(layout) for layout in described])
-        return snapshot.Snapshot(skeleton, spans, writer.arrays)
+        return self._take(value)
 
+    @snapshot.uncollected()
     def restore(self, parts: Sequence[Any], others: dict[str, Any] | None = None) -> Any:
-        (_, root), nodes, layouts = values.decode(bytes(parts[0]))
-        return _Reader(self.codec, nodes, layouts, parts[1:], others or {}).get(root)
+        return self._restore(parts[0], parts[1:], others or {})
 
     def record(self, value: Any) -> bytes:
-        return values.encode([bytes(part) for part in self.take(value).parts])[0]
+        return values.encode([bytes(part) for part in self._take(value).parts])[0]
 
     def load_record(self, data: Any) -> Any:
         skeleton, *spans = values.decode(bytes(data))[0]
-        return self.restore([skeleton, *map(bytearray, spans)])
+        return self._restore(skeleton, list(map(bytearray, spans)), {})
+
+    def _take(self, value: Any) -> snapshot.Snapshot:
+        writer = _Writer(self.codec)
+        root = writer.add(value)
+        spans, layouts = snapshot.lay_out(writer.arrays)
+        described = [
+            repr((span, offset, shape, strides, dtype if type(dtype) is str else dtype_to_descr(dtype), writeable))
+            for span, offset, shape, strides, dtype, writeable in layouts
+        ]
+        return snapshot.Snapshot(values.encode([FORMAT, root], writer.nodes, described)[0], spans, writer.arrays)
+
+    def _restore(self, skeleton: Any, spans: Sequence[Any], others: dict[str, Any]) -> Any:
+        (_, root), nodes, layouts = values.decode(bytes(skeleton))
+        return _Reader(self.codec, nodes, layouts, spans, others).get(root)
 
 
 class _Writer:
@@ -76,12 +88,16 @@ class _Writer:
         self.arrays: list[Any] = []
         self._codec = codec
         self._seen: dict[int, tuple[int, object]] = {}
+        self._plain_classes: set[type] = set()
 
     def add(self, value: Any) -> int:
         """Whether two immutable values are one object is an accident, so only mutable ones are shared."""
+        place = len(self.nodes)
+        if type(value) in IMMUTABLE:
+            self.nodes.append(("leaf", value))
+            return place
         if id(value) in self._seen:
             return self._seen[id(value)][0]
-        place = len(self.nodes)
         self.nodes.append(())
         if type(value) not in _LEAVES and not isinstance(value, _UNSHARED):
             self._seen[id(value)] = place, value
@@ -90,10 +106,20 @@ class _Writer:
 
     def _members(self, members: Iterable[Any]) -> Node:
         listed = list(members)
-        return (True, listed) if IMMUTABLE.issuperset(map(type, listed)) else (False, list(map(self.add, listed)))
+        kinds, first = set(map(type, listed)), len(self.nodes)
+        if kinds <= IMMUTABLE:
+            return True, listed
+        if kinds == {tuple} and IMMUTABLE.issuperset(map(type, chain.from_iterable(listed))):  # as `add` would, faster
+            self.nodes += [("collection", "tuple", None, True, [*member]) for member in listed]
+            return False, list(range(first, len(self.nodes)))
+        return False, list(map(self.add, listed))
 
     def _node(self, value: Any) -> Node:
         kind = type(value)
+        if kind is np.ndarray:
+            return self._array_node(value)
+        if kind in self._plain_classes:
+            return self._object_node(value)
         name = kind.__name__
         if kind in (datetime, time) and type(value.tzinfo) is not timezone and (value.tzinfo or value.fold):
             if value.tzinfo and type(value.tzinfo) is not ZoneInfo:
@@ -140,16 +166,17 @@ class _Writer:
             pass
         raise TypeError(f"{name[1]} has no name by which another process could find it")
 
+    def _array_node(self, value: Any) -> Node:
+        if value.dtype.kind == "O":
+            return "objects", value.shape, *self._members(value.flat)
+        if not snapshot.is_plain_memory(value.dtype) or value.dtype.char in "gG":
+            raise TypeError(f"arrays of {value.dtype} have no canonical bytes")
+        if not value.size:
+            return "empty", value.shape, repr(dtype_to_descr(value.dtype))
+        self.arrays.append(value)
+        return "array", len(self.arrays) - 1
+
     def _numpy_node(self, value: Any) -> Node | None:
-        if type(value) is np.ndarray:
-            if value.dtype == object:
-                return "objects", value.shape, *self._members(value.flat)
-            if not snapshot.is_plain_memory(value.dtype) or value.dtype.char in "gG":
-                raise TypeError(f"arrays of {value.dtype} have no canonical bytes")
-            if not value.size:
-                return "empty", value.shape, repr(dtype_to_descr(value.dtype))
-            self.arrays.append(value)
-            return "array", len(self.arrays) - 1
         if isinstance(value, np.generic):
             return "scalar", repr(dtype_to_descr(value.dtype)), value.tobytes()
         if isinstance(value, np.dtype):
@@ -179,6 +206,7 @@ class _Writer:
         """Dataclasses, SciPy's sparse matrices, and any other class whose instances are only their attributes."""
         match value.__reduce_ex__(2):
             case (maker, (kind,), state, None, None) if maker is copyreg.__newobj__:  # type: ignore[attr-defined]
+                self._plain_classes.add(type(value))
                 # The state may be the object's own dict or a copy of it, which must make no difference.
                 return "object", self.add(kind), self.add(dict(state) if type(state) is dict else state)
         raise TypeError(f"a {type(value).__name__} is more than its attributes")
@@ -251,8 +279,10 @@ class _Reader:
     def _numpy(self, node: Node) -> Any:
         match node:
             case "array", index:
-                *layout, descr, writeable = ast.literal_eval(self._layouts[index])
-                return snapshot.array_in(self._spans, (*layout, descr_to_dtype(descr), writeable))
+                span, offset, rest = self._layouts[index][1:-1].split(", ", 2)
+                shape, strides, descr, writeable = _literal(rest)
+                layout = int(span), int(offset), shape, strides, descr_to_dtype(descr), writeable
+                return snapshot.array_in(self._spans, layout)
             case "objects", shape, plain, members:
                 return np.fromiter(self._members(plain, members), object, len(members)).reshape(shape)
             case "empty", shape, descr:
@@ -274,8 +304,11 @@ class _Reader:
         raise ValueError(f"a state holds a node of the unknown kind {node[0]!r}")
 
 
+_literal = lru_cache(ast.literal_eval)
+
+
 def _dtype(descr: str) -> Any:
-    return descr_to_dtype(ast.literal_eval(descr))
+    return descr_to_dtype(_literal(descr))
 
 
 def _bit_generator(state: dict[str, Any], seeds: Any) -> Any:

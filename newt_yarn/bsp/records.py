@@ -7,9 +7,9 @@ published twice.
 """
 
 import heapq
-import itertools
-import struct
+import io
 from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,6 +22,7 @@ from newt_yarn.storage import StoredPath, blobs
 from newt_yarn.storage.jobdir import JobDir
 
 _T = TypeVar("_T")
+_NUMBER = np.dtype("<u8")
 
 Fetch = Callable[[Blob, Callable[[StoredPath, Blob], Any]], Any]
 """Applies a reader to wherever a file is."""
@@ -29,8 +30,9 @@ Fetch = Callable[[Blob, Callable[[StoredPath, Blob], Any]], Any]
 
 def segment(previous: Blob, emitted: Sequence[tuple[int, bytes]]) -> list[Any]:
     """The parts of a segment: its link, each record's superstep and length, and their bytes."""
-    index = [number for superstep, data in emitted for number in (superstep, len(data))]
-    return [previous.SerializeToString(), struct.pack(f"<{len(index)}Q", *index), b"".join(d for _, d in emitted)]
+    records, index = [data for _, data in emitted], np.empty((len(emitted), 2), _NUMBER)
+    index[:, 0], index[:, 1] = [superstep for superstep, _ in emitted], list(map(len, records))
+    return [previous.SerializeToString(), index.tobytes(), b"".join(records)]
 
 
 def read(fetch: Fetch, shards: Sequence[Shard]) -> Iterator[bytes]:
@@ -41,7 +43,7 @@ def read(fetch: Fetch, shards: Sequence[Shard]) -> Iterator[bytes]:
             cuts.setdefault(written_at(blob.name), []).append(blob)
     for _, segments in sorted(cuts.items()):
         ranks = [_records(fetch(blob, blobs.read)) for blob in segments]
-        yield from (data for _, data in heapq.merge(*ranks, key=lambda record: record[0]))
+        yield from map(itemgetter(1), heapq.merge(*ranks, key=itemgetter(0)))
 
 
 def stored(job_dir: JobDir, blob: Blob, reader: Callable[[StoredPath, Blob], _T]) -> _T:
@@ -68,9 +70,5 @@ def _chain(fetch: Fetch, blob: Blob) -> Iterator[Blob]:
 
 
 def _records(parts: list[Any]) -> Iterator[tuple[int, bytes]]:
-    supersteps, lengths = parts[1].view(np.dtype("<u8")).reshape(-1, 2).T.tolist()
-    data = parts[2].data
-    for superstep, (start, stop) in zip(
-        supersteps, itertools.pairwise([0, *itertools.accumulate(lengths)]), strict=True
-    ):
-        yield superstep, data[start:stop]
+    supersteps, lengths = parts[1].view(_NUMBER).reshape(-1, 2).T.tolist()
+    return zip(supersteps, map(io.BytesIO(parts[2]).read, lengths), strict=True)

@@ -3,6 +3,8 @@
 import sys
 import time
 from collections.abc import Iterable
+from itertools import groupby
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from newt_yarn.report import Report
@@ -53,11 +55,13 @@ class Terminal:
             self.say(f"[newt] {text}")
 
     def entries(self, entries: Iterable[Entry]) -> None:
-        for entry in entries:
-            if not entry.is_note:
-                print(entry, file=sys.stderr if entry.stderr or self._keep_stdout_free else sys.stdout)
+        for (source, stderr), grouped in groupby(entries, attrgetter("source", "stderr")):
+            alike = list(grouped)
+            if alike[0].is_note:
+                for entry in alike:
+                    self.note(f"{source}: {entry.text}" if source else entry.text)
             else:
-                self.note(f"{entry.source}: {entry.text}" if entry.source else entry.text)
+                print("\n".join(map(str, alike)), file=sys.stderr if stderr or self._keep_stdout_free else sys.stdout)
         sys.stdout.flush()
 
     def status(self, status: Report) -> None:

@@ -5,8 +5,11 @@ reach `grid`, and a strided sum would round differently. A snapshot keeps what a
 strides and their write flags.
 """
 
+import gc
 import pickle
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -18,11 +21,13 @@ from newt_yarn.shipping.codec import Codec, Reducer
 
 Bytes = NDArray[np.uint8]
 
+_BYTE = np.dtype(np.uint8)
+
 
 class Snapshot(NamedTuple):
     skeleton: bytes
     spans: list[Bytes]
-    """Views of live memory, not copies."""
+    """As a rule views of live memory, not copies."""
     arrays: list[NDArray[Any]]
 
     @property
@@ -47,6 +52,20 @@ class Outside(NamedTuple):
         return outside, (self.name,)
 
 
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """For making many objects that all stay alive. The collector would walk the whole heap again and again."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@uncollected()
 def take(value: Any, codec: Codec, observer: Reducer | None = None) -> Snapshot:
     arrays: list[NDArray[Any]] = []
 
@@ -57,16 +76,17 @@ def take(value: Any, codec: Codec, observer: Reducer | None = None) -> Snapshot:
         return observer(found) if observer else NotImplemented
 
     graph = codec.dumps(value, reducer=set_aside)
-    spans, layouts = lay_out(arrays)
+    spans, layouts = lay_out(arrays, without_gaps=True)
     return Snapshot(pickle.dumps((graph, layouts), 5), spans, arrays)
 
 
+@uncollected()
 def restore(parts: Sequence[Any], codec: Codec, others: dict[str, Any] | None = None) -> Any:
     """The value that `take` was given. Its arrays live in `parts`."""
-    graph, layouts = pickle.loads(parts[0])
+    (graph, layouts), spans = pickle.loads(parts[0]), parts[1:]
 
     def build(index: int) -> NDArray[Any]:
-        return array_in(parts[1:], layouts[index])
+        return array_in(spans, layouts[index])
 
     names = {(__name__, array.__name__): build, (__name__, outside.__name__): (others or {}).__getitem__}
     return codec.loads(graph, names=names)
@@ -74,7 +94,13 @@ def restore(parts: Sequence[Any], codec: Codec, others: dict[str, Any] | None = 
 
 def array_in(spans: Sequence[Any], layout: tuple[Any, ...]) -> NDArray[Any]:
     span, offset, shape, strides, dtype, writeable = layout
-    built: NDArray[Any] = np.ndarray(shape, dtype, spans[span], offset, strides)
+    if offset is None:  # stored without its gaps
+        reaches = [stride * (length - 1) for length, stride in zip(shape, strides, strict=True)]
+        memory = np.zeros(sum(map(abs, reaches)) + np.dtype(dtype).itemsize, np.uint8)
+        built: NDArray[Any] = np.ndarray(shape, dtype, memory, -sum(min(0, reach) for reach in reaches), strides)
+        built[...] = np.ndarray(shape, dtype, spans[span])
+    else:
+        built = np.ndarray(shape, dtype, spans[span], offset, strides)
     built.flags.writeable = writeable
     return built
 
@@ -111,7 +137,7 @@ class Pickled:
         return self.codec.dumps_quickly(value)
 
     def load_record(self, data: Any) -> Any:
-        return self.codec.loads(data)
+        return self.codec.loads_quickly(data)
 
 
 def take_naming(owner: str, attributes: dict[str, Any], value: Any, form: Form) -> Snapshot:
@@ -158,30 +184,41 @@ class _Memory:
         self.__array_interface__ = {"data": (start, True), "shape": (stop - start,), "typestr": "|u1", "version": 3}
 
 
-def lay_out(arrays: list[NDArray[Any]]) -> tuple[list[Bytes], list[tuple[Any, ...]]]:
-    """One span for each run of overlapping arrays, and where each array lies in its span."""
+def lay_out(arrays: list[NDArray[Any]], *, without_gaps: bool = False) -> tuple[list[Bytes], list[tuple[Any, ...]]]:
+    """One span for each run of overlapping arrays, and where each array lies in its span.
+
+    With `without_gaps`, a lone view that is mostly gaps, such as a column, is copied and has no offset.
+    """
     families: dict[int, list[int]] = {}
     for index, found in enumerate(arrays):
-        families.setdefault(id(owner_of(found)), []).append(index)
+        families.setdefault(id(found if found.base is None else owner_of(found)), []).append(index)
+    runs: dict[int, tuple[int, int, list[int]]] = {}
+    for family in families.values():
+        if len(family) == 1 and arrays[family[0]].flags.c_contiguous:
+            runs[family[0]] = 0, 0, family
+        else:
+            runs |= {min(run[2]): run for run in _overlaps(arrays, family)}
     spans: list[Bytes] = []
     layouts: list[tuple[Any, ...]] = [()] * len(arrays)
-
-    def place(index: int, offset: int) -> None:
-        found = arrays[index]
-        # By name if that says it all: an unpickled dtype is a copy, which keeps NumPy off its fast loops.
-        dtype = found.dtype.str if found.dtype.kind in "biufc" and not found.dtype.metadata else found.dtype
-        layouts[index] = (len(spans), offset, found.shape, found.strides, dtype, found.flags.writeable)
-
-    runs: list[tuple[int, int, list[int]]] = []
-    for family in families.values():
-        alone = len(family) == 1 and arrays[family[0]].flags.c_contiguous
-        runs += [(0, 0, family)] if alone else _overlaps(arrays, family)
-    for start, stop, members in sorted(runs, key=lambda run: min(run[2])):  # an order that no address affects
+    for first in sorted(runs):  # an order that no address affects
+        start, stop, members = runs[first]
+        thin = without_gaps and len(members) == 1 and 2 * arrays[first].nbytes <= stop - start
         for index in members:
-            place(index, arrays[index].ctypes.data - start if stop else 0)
-        owners = [arrays[index] for index in members]
-        spans.append(np.asarray(_Memory(start, stop, owners)) if stop else owners[0].reshape(-1).view(np.uint8))
+            found = arrays[index]
+            offset = None if thin else found.ctypes.data - start if stop else 0
+            # By name if that says it all: an unpickled dtype is a copy, which keeps NumPy off its fast loops.
+            dtype = _name(found.dtype) if found.dtype.kind in "biufc" and not found.dtype.metadata else found.dtype
+            layouts[index] = (len(spans), offset, found.shape, found.strides, dtype, found.flags.writeable)
+        if stop and not thin:
+            spans.append(np.asarray(_Memory(start, stop, [arrays[index] for index in members])))
+        else:
+            spans.append(arrays[first].ravel().view(_BYTE))
     return spans, layouts
+
+
+@cache
+def _name(dtype: np.dtype[Any]) -> str:
+    return dtype.str
 
 
 def _overlaps(arrays: list[NDArray[Any]], family: list[int]) -> list[tuple[int, int, list[int]]]:

@@ -5,6 +5,7 @@ part's length (8 bytes), then the parts.
 """
 
 import hashlib
+import itertools
 import struct
 from collections.abc import Sequence
 from contextlib import suppress
@@ -24,11 +25,15 @@ _HEAD = struct.Struct("<4sIQ")
 _MAGIC = b"NEWT"
 _SHA256_DIGITS = 64
 _READ_BYTES = 64 << 20
+_SMALL_BYTES = 4096
 
 
 def frame(parts: Sequence[Any]) -> list[Any]:
-    """The buffers that make up a file of these byte buffers."""
-    return [_HEAD.pack(_MAGIC, FORMAT, len(parts)), struct.pack(f"<{len(parts)}Q", *map(len, parts)), *parts]
+    """The buffers that make up a file of these byte buffers. Small ones are joined, since each write has its price."""
+    framed = [_HEAD.pack(_MAGIC, FORMAT, len(parts)), struct.pack(f"<{len(parts)}Q", *map(len, parts))]
+    for small, run in itertools.groupby(parts, lambda part: len(part) < _SMALL_BYTES):
+        framed += [b"".join(run)] if small else run
+    return framed
 
 
 def digest(framed: Sequence[Any], *, voted: bool = False) -> str:
