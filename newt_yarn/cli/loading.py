@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 
 import msgspec
 
+from newt_yarn import running
 from newt_yarn.errors import InputError, NewtError, ProgramError
 
 
@@ -25,7 +26,9 @@ def load_class(target: str) -> Any:
     is_file = where.endswith(".py") or "/" in where
     if is_file and not Path(where).is_file():
         raise InputError(f"{where} does not exist")
-    with _users_traceback():
+    if not is_file:
+        sys.path.append(os.getcwd())
+    with _users_traceback(), _starting_no_jobs():
         module = _import_file(Path(where).absolute()) if is_file else import_module(where)
     kind = getattr(module, name, None)
     if not isinstance(kind, type):
@@ -118,6 +121,16 @@ def _import_file(path: Path) -> ModuleType:
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+@contextmanager
+def _starting_no_jobs() -> Iterator[None]:
+    """An unguarded `newt.run` would run the whole job here, before the one that was asked for."""
+    before, running.in_container = running.in_container, True
+    try:
+        yield
+    finally:
+        running.in_container = before
 
 
 @contextmanager

@@ -1,12 +1,13 @@
 """`--arg NAME=VALUE`."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from newt_yarn import InputError
-from newt_yarn.cli.loading import instantiate
+from newt_yarn import InputError, ProgramError
+from newt_yarn.cli.loading import instantiate, load_class
 
 WEIGHTS = np.ones(2)
 
@@ -49,3 +50,11 @@ def test_a_value_follows_its_annotation_or_default(argument, value):
 def test_one_that_does_not_fit_is_refused(argument):
     with pytest.raises(InputError, match="is not a valid"):
         instantiate(Takes, [argument])
+
+
+def test_a_module_in_this_folder_is_found_and_cannot_start_a_job_as_it_loads(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    (tmp_path / "unguarded.py").write_text("import newt_yarn as newt\nnewt.run(newt.Program())")
+    with pytest.raises(ProgramError, match="put it under `if __name__"):
+        load_class("unguarded:Any")
