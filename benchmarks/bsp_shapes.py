@@ -148,7 +148,10 @@ def result(scale: float) -> None:
     def make(_: object = None) -> object:
         return np.ones(size // 8)
 
-    taken = ours(Calls(make), memory="3 GiB")
+    def run() -> float:
+        return ours(Calls(make), memory="3 GiB")
+
+    taken = min(run(), run())  # a virtual machine's first use of its memory is slow
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     row(f"a result of {size / 1e9:.2g} GB", taken, "pickle to a file and back", stored(make, read=unpickled))
     row("the client's peak memory for it", peak / 1e9, "the result", size / 1e9, "GB")

@@ -32,7 +32,8 @@ def frame(parts: Sequence[Any]) -> list[Any]:
     """The buffers that make up a file of these byte buffers. Small ones are joined, since each write has its price."""
     framed = [_HEAD.pack(_MAGIC, FORMAT, len(parts)), struct.pack(f"<{len(parts)}Q", *map(len, parts))]
     for small, run in itertools.groupby(parts, lambda part: len(part) < _SMALL_BYTES):
-        framed += [b"".join(run)] if small else run
+        alike = list(run)
+        framed += [b"".join(alike)] if small else alike
     return framed
 
 

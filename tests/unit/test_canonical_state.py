@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import hashlib
 import random
 import threading
 from collections import Counter, defaultdict, deque
@@ -99,3 +100,32 @@ def test_what_is_more_than_data_is_refused(value):
 def test_a_time_keeps_its_zone():
     noon = datetime(2024, 3, 30, 12, tzinfo=ZoneInfo("Europe/Paris"))
     assert (again(noon) + timedelta(days=1)).isoformat() == "2024-03-31T12:00:00+02:00"
+
+
+def test_the_bytes_that_stored_certificates_vouch_for_stay_the_same():
+    grid, shared = np.arange(24.0).reshape(4, 6), [1]
+    state = {
+        "pairs": {number: (number, 0.5) for number in range(3)},
+        "rows": [[(), (1,), ("a", None)], [(1, shared), (2, shared)], [[1], [2.5]], [shared, shared], [{"a": 1}, {}]],
+        "arrays": [
+            grid,
+            grid[1],
+            np.ones((4, 6))[:, 1],
+            np.ones((2, 3)).T,
+            np.array(1),
+            np.zeros(2, "i2,M8[s]"),
+            np.ones(0),
+        ],
+        "objects": [Cell(1.5, Colour.RED), Cell(2.5, Colour.RED), Pair(1, [2]), Path("a"), {(2, 1), (1, 2)}],
+        "others": [
+            np.float32(1),
+            np.float32(2),
+            np.random.default_rng(1),
+            defaultdict(list),
+            deque([(1,)], 2),
+            range(2),
+        ],
+    }
+    form = Canonical(Codec({("tests.unit.test_canonical_state", kind.__name__): kind for kind in (Cell, Colour, Pair)}))
+    digest = hashlib.sha256(form.record(state)).hexdigest()
+    assert digest == "a84cdf7e9580d64a95c1ccaf9415a550f3574aaac1bfd2b6b9446f7cc4b8876b"

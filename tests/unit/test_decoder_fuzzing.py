@@ -120,7 +120,7 @@ def test_a_blob_is_read_as_written_or_refused():
         # The true length would refuse most of them before the header is looked at.
         blob = Blob(length=len(data), digest=blobs.digest(framed))
         if data == whole:
-            assert list(map(bytes, blobs.read(stored_as(data), blob))) == framed[2:]
+            assert list(map(bytes, blobs.read(stored_as(data), blob))) == [b"first", b"", b"third part"]
         else:
             with pytest.raises(IntegrityError):
                 blobs.read(stored_as(data), blob)

@@ -47,3 +47,10 @@ def test_other_kinds_of_array():
     assert (restored(scipy.sparse.eye_array(4, format="csr")).toarray() == np.eye(4)).all()
     frame = pd.DataFrame({"a": [1, 2], "b": ["x", "y"]})
     assert restored(frame).equals(frame)
+
+
+def test_a_column_is_stored_without_its_matrix_and_keeps_its_strides():
+    for view in (np.arange(6000.0).reshape(20, 300)[::-1, 7], np.arange(600).reshape(20, 30)[::-3, ::4].T):
+        assert sum(map(len, snapshot.take(view, Codec({})).spans)) == view.nbytes
+        copy = restored(restored(view))
+        assert (copy.tolist(), copy.strides) == (view.tolist(), view.strides)
