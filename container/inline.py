@@ -13,16 +13,17 @@ from newt_yarn.shipping import snapshot
 from newt_yarn.shipping.codec import Codec
 from newt_yarn.storage import StoredPath
 
-from . import blame, generators
+from . import blame
 from .barrier import Barrier
 from .checkpoints import outcome_shard
+from .generators import Generators
 from .inline_files import beside_the_code
 from .machine import Machine, StepRaised
 from .supersteps import UNFINISHED
 from .transports.memory import MemoryTransport, new_links
 
 Ran = tuple[list[Any], list[bytes], list[Shard], int]
-"""The ranks' values, the pickles of their records, their shards, and the number of supersteps."""
+"""The ranks' values, their stored records, their shards, and the number of supersteps."""
 
 
 Observer = Callable[[list[Machine]], bool]
@@ -40,11 +41,11 @@ def _run(
     ranks, links, host = range(options.ranks), new_links(), socket.gethostname()
     transports = [MemoryTransport(rank, links) for rank in ranks]
     contexts = [running.Context(locate, host, rank=rank) for rank in ranks]
-    machines, form = [], form_for(options, codec)
-    for rank in ranks:
-        program = snapshot.restore([bytearray(part) for part in state], codec)
-        machines.append(Machine(program, Comm(rank, options.ranks, options.seed, form), form))
-        machines[-1].examine()
+    programs = [snapshot.restore([bytearray(part) for part in state], codec) for _ in ranks]
+    machines, form, generators = [], form_for(options, codec), Generators(type(programs[0]))
+    for rank, program in enumerate(programs):
+        machines.append(Machine(program, Comm(rank, options.ranks, options.seed, form), form, generators))
+        machines[-1].freeze_constants()
     barriers = [Barrier(machine.comm, transport) for machine, transport in zip(machines, transports, strict=True)]
     callers, drawn = generators.get(), []
     try:

@@ -47,7 +47,7 @@ class Comm:
         """Sends the value, as it is now, to one rank."""
         try:
             batch = self._open[to, tag]
-        except KeyError:
+        except (KeyError, TypeError):
             batch = self._open_batch(to, tag)
         batch.append(value if type(value) in IMMUTABLE else capture(value, self._codec, self._allocate))
 
@@ -83,6 +83,8 @@ class Comm:
         try:
             return self._reduced[name][1]
         except KeyError:
+            if name in self._terms:
+                raise LookupError(f"{name!r} is being reduced in this superstep; the next step can read it") from None
             known = ", ".join(map(repr, self._reduced)) or "nothing"
             raise LookupError(f"{name!r} was not reduced in the last superstep, which reduced {known}") from None
 
@@ -93,7 +95,10 @@ class Comm:
         self._emitted_bytes += len(data) + 100  # with what the list entry itself takes
 
     def _open_batch(self, to: int, tag: Hashable) -> list[Any]:
-        to = operator.index(to)
+        try:
+            to = operator.index(to)
+        except TypeError:
+            raise TypeError(f"send(to, value) takes the receiver's rank first, not a {type(to).__name__}") from None
         if not 0 <= to < self.size:
             raise ValueError(f"cannot send to rank {to}: ranks go from 0 to {self.size - 1}") from None
         values: list[Any] = []

@@ -4,7 +4,7 @@ import pkgutil
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,7 +17,7 @@ from newt_yarn.client.handle import Handle
 from newt_yarn.client.result import Result, code_of, remember
 from newt_yarn.client.terminal import Audience
 from newt_yarn.clusters.config import Cluster
-from newt_yarn.errors import IntegrityError
+from newt_yarn.errors import IntegrityError, storage_errors
 from newt_yarn.options import Options
 from newt_yarn.protocol import credentials
 from newt_yarn.protocol.control_pb2 import Manifest
@@ -61,7 +61,7 @@ def run_inline(program: Program, options: Options) -> Result:
     )
     if target:
         output.deliver(type(program), values, target, None)
-    return Result(finished, lambda: values, lambda: map(surveyed.codec.loads, emitted))
+    return Result(finished, lambda: values, lambda: map(surveyed.codec.loads_quickly, emitted))
 
 
 def _submit_voted(program: Program, options: Options, clusters: list[Cluster], created: float) -> Handle:
@@ -92,32 +92,42 @@ class BspHandle(Handle):
     def is_finished(self) -> bool:
         return (self._cloud.verdict() or {}).get("state") == "finished"
 
+    def records(self) -> Iterator[Any]:
+        """What the ranks have emitted so far, up to the oldest kept checkpoint: no recovery can take that back."""
+        with storage_errors():
+            if self.is_finished():
+                yield from self._emitted(self._final())
+                return
+            kept, damage = self._cloud.place.read(manifests.readable)
+            if kept:
+                yield from self._emitted(kept[0])
+            elif damage:
+                raise IntegrityError(damage)
+
+    def _final(self) -> Manifest:
+        kept, damage = self._cloud.place.read(manifests.readable)
+        if not kept or not manifests.is_final(kept[-1]):
+            raise IntegrityError(damage or f"{self.job_dir} has lost its final manifest")
+        return kept[-1]
+
+    def _code(self) -> code.Code:
+        return code_of(self._cloud.place, self._cloud.launch.code)
+
+    def _values(self) -> list[Any]:
+        with ThreadPoolExecutor(4) as pool:
+            read = pool.map(lambda one: records.stored(self._cloud.place, one.state, blobs.read), self._final().shards)
+            return [snapshot.restore(parts, self._code().codec) for parts in read]
+
+    def _emitted(self, manifest: Manifest) -> Iterator[Any]:
+        stored = records.read(partial(records.stored, self._cloud.place), manifest.shards)
+        return map(self._code().codec.loads_quickly, stored)
+
     def _conclude(self, audience: Audience) -> Result:
         verdict = self._cloud.follow(audience)
         self._cloud.await_exit(verdict)
         if verdict["state"] != "finished":
             raise report.error_of(verdict)
-        job_dir, launch = self._cloud.place, self._cloud.launch
-
-        @cache
-        def final() -> Manifest:
-            readable, damage = job_dir.read(manifests.readable)
-            if not readable or not manifests.is_final(readable[-1]):
-                raise IntegrityError(damage or f"{job_dir} has lost its final manifest")
-            return readable[-1]
-
-        def values() -> list[Any]:
-            with ThreadPoolExecutor(4) as pool:
-                read = pool.map(lambda shard: records.stored(job_dir, shard.state, blobs.read), final().shards)
-                return [snapshot.restore(parts, code_of(job_dir, launch.code).codec) for parts in read]
-
-        def emitted() -> Iterator[Any]:
-            return map(
-                code_of(job_dir, launch.code).codec.loads,
-                records.read(partial(records.stored, job_dir), final().shards),
-            )
-
-        result = Result(verdict, values, emitted)
+        result = Result(verdict, self._values, lambda: self._emitted(self._final()))
         if target := self._cloud.job.options.output:
-            output.deliver(code_of(job_dir, launch.code).kind, result.values, target, launch.cluster)
+            output.deliver(self._code().kind, result.values, target, self._cloud.launch.cluster)
         return result

@@ -52,12 +52,12 @@ def _own_unit(name: str) -> ModuleSpec | None:
             return None
         if spec.origin is not None:  # otherwise a namespace package: look inside
             origin = Path(spec.origin)
-            own = spec.has_location and origin.is_file() and not _is_installed(origin)
+            own = spec.has_location and origin.is_file() and not is_installed(origin)
             return spec if own else None
     return None
 
 
-def _is_installed(path: Path) -> bool:
+def is_installed(path: Path) -> bool:
     in_site = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
     return in_site or path.resolve().is_relative_to(_STANDARD_LIBRARY)
 

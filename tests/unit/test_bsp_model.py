@@ -6,8 +6,10 @@ import threading
 
 import numpy as np
 import pytest
+import scipy.sparse
 
 import newt_yarn as newt
+from newt_yarn.container.stray_files import StrayFiles
 
 
 def run(*steps, ranks=3, **options):
@@ -91,7 +93,12 @@ def second_step(action):
             second_step(lambda _, comm: comm.send(0, 1)),
             "rank 1 at label 'second' in superstep 1 sent to rank 0, which had",
         ),
+        ([lambda self, comm: 3], r"returned 3, which is no step; to finish, return newt.done\(value\)"),
+        ([lambda self, comm: (yield)], "yields; a step must return"),
+        ([lambda self, comm: setattr(self, "start", 0.0) or self.start], "self.start hides the step"),
         (second_step(lambda _, comm: comm.send(3, 1)), "cannot send to rank 3"),
+        (second_step(lambda _, comm: comm.send(np.ones(2), 1)), "takes the receiver's rank first"),
+        (second_step(lambda _, comm: comm.reduce("r", 1) or comm.reduced("r")), "the next step can read it"),
         (
             second_step(lambda _, comm: comm.reduce(f"r{comm.rank}", 1)),
             "superstep 1: rank . at label 'second' reduced 'r",
@@ -207,3 +214,49 @@ def test_a_placeholder_that_later_holds_what_cannot_be_pickled():
 def test_a_mask_is_not_dropped_silently():
     with pytest.raises(newt.ProgramError, match="would drop its mask"):
         run(lambda self, comm: comm.reduce("x", np.ma.masked_less([1, 2], 2)))
+
+
+def with_class_attribute(value, change):
+    def start(self, comm):
+        change(self)
+        return newt.done(1) if comm.superstep else "start"
+
+    return newt.run(type("Keeps", (newt.Program,), {"start": newt.step(start), "kept": value})(), inline=True)
+
+
+@pytest.mark.parametrize(
+    ("value", "change"),
+    [
+        ([], lambda self: self.kept.append(1)),
+        ({"energy": []}, lambda self: self.kept["energy"].append(1)),
+        (np.zeros(3), lambda self: self.kept.fill(1)),
+        (0, lambda self: setattr(type(self), "kept", self.kept + 1)),
+    ],
+)
+def test_state_in_the_class_is_refused(value, change):
+    with pytest.raises(newt.ProgramError, match=r"changed Keeps\.kept, which belongs to the class"):
+        with_class_attribute(value, change)
+
+
+@pytest.mark.parametrize(
+    ("value", "change"),
+    [
+        (0, lambda self: setattr(self, "kept", self.kept + 1)),
+        (np.ones(2), lambda self: self.kept.setflags(write=False)),
+        (None, lambda self: setattr(type(self), "kept", threading.Lock())),
+        ([scipy.sparse.csr_array(([1], [0], [0, 1])), np.empty(0), len], lambda self: self.kept[0].sum_duplicates()),
+    ],
+)
+def test_defaults_tables_and_handles_may_be_in_the_class(value, change):
+    assert with_class_attribute(value, change).values == [1, 1]
+
+
+def test_a_file_that_will_go_with_its_container_is_mentioned_once(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "given.txt").touch()
+    files = StrayFiles(watch=True)
+    files.mention()
+    for name in ("snap.npy", "later.npy"):
+        (tmp_path / name).touch()
+        files.mention()
+    assert [line.partition(" will be deleted")[0] for line in capsys.readouterr().err.splitlines()] == ["snap.npy"]
