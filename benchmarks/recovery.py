@@ -100,7 +100,7 @@ def recoveries(on: Path | None, transport: str) -> None:
             found = []
             for _ in range(REPEATS):
                 wait(lambda: len(handle.status().get("containers", ())) == 3 or time.sleep(0.2))
-                time.sleep(2.5)  # the spare and the warm processes finish their imports
+                time.sleep(5)  # the spare and the warm processes finish their imports
                 killed, attempt = kill(handle, whole), attempt + 1
                 found.append(times_in(folder / f"computing-{attempt}")[0] - killed)
             work = f"kill -9 of a {'container' if whole else 'rank'} to computing again, {where}, {transport}"

@@ -25,7 +25,7 @@ from .pipe import HOST_VARIABLE
 
 _MASTER_SILENCE_S = 60
 _JOIN_S = 300
-_WARM_AFTER_S = 0.5  # imports would compete with the rank that has just started
+_WARM_AFTER_S = 3.0  # its imports take a third of a second from the rank, and save a short job no more than that
 _QUEUED_REPORTS = 16
 _PROCESSES = {"bsp": "rank", "mapreduce": "worker"}
 

@@ -18,7 +18,15 @@ from newt_yarn.storage import hadoop_conf, kerberos, reach
 SKEIN_PEER = "skein-internal"
 
 # The driver is short-lived, so its start matters and its peak speed does not.
-_OPTIONS = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx256m")
+_OPTIONS = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xmx256m")
+
+
+class _Client(skein.Client):  # type: ignore[misc]
+    def close(self) -> None:
+        """The driver holds nothing between calls, and would take a third of a second to leave by itself."""
+        if hasattr(self, "_proc"):  # not if it failed to start
+            self._proc.kill()
+            super().close()
 
 
 def start(cluster: Cluster) -> Any:
@@ -30,7 +38,7 @@ def start(cluster: Cluster) -> Any:
     security = skein.Security(cert_bytes=certificate, key_bytes=key)
     with _arguments(cluster) as arguments, tempfile.NamedTemporaryFile() as log:
         try:
-            return skein.Client(security=security, log=log.name, **arguments)
+            return _Client(security=security, log=log.name, **arguments)
         except skein.DriverError:
             said = log.read()[-1500:].decode(errors="replace")
             raise ClusterError(f"Skein's Java driver did not start:\n{said}") from None
