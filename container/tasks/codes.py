@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from newt_yarn.mapreduce import keys, tables, values
 
+from .key_columns import KeyColumns, key_columns
 from .sorting import bytes_order
 
 Codes = NDArray[np.int32]
@@ -106,6 +107,7 @@ class AnyCoder:
         self.weight = 0
         self._distinct: list[Any] = []
         self._pending: list[Codes] = []
+        self._columns: KeyColumns | None = None
         self._codes: defaultdict[Any, int] = defaultdict()
         self._codes.default_factory = self._codes.__len__
         self.add(known)
@@ -123,6 +125,7 @@ class AnyCoder:
             codes = np.fromiter(map(self._codes.__getitem__, map(keys.normal, more)), np.int32, len(more))
             new = self._new_keys()
         self._distinct += new
+        self._columns = None if new else self._columns
         self._pending.append(codes)
         self.weight += _ENTRY_BYTES * len(new) + values.weigh(new)
         return True
@@ -135,13 +138,17 @@ class AnyCoder:
         return len(self._distinct)
 
     def keys(self, codes: NDArray[Any]) -> list[Any]:
-        return list(map(self._distinct.__getitem__, codes.tolist()))
+        return self._as_columns().take(codes)
 
     def order(self) -> NDArray[Any]:
-        return np.fromiter(map(self._codes.__getitem__, keys.ordered(self._distinct)), np.int32, len(self))
+        return self._as_columns().order()
 
     def __del__(self) -> None:
         self._codes.default_factory = None  # the cycle would keep every key until a full collection
+
+    def _as_columns(self) -> KeyColumns:
+        self._columns = self._columns or key_columns(self._distinct)
+        return self._columns
 
     def _new_keys(self) -> list[Any]:
         return list(islice(reversed(self._codes), len(self._codes) - len(self._distinct)))[::-1]

@@ -78,7 +78,7 @@ class _Window:
     def shrinks_to(self, limit: int) -> bool:
         self._codes.append(self._coder.settle())
         if self._coder.weight < limit < self.weight and self._combine is not None:
-            self._combine_groups(_WORTH_COMBINING)
+            self._combine_groups(self._coder.order(), _WORTH_COMBINING)
             self._pairs_weight = sum(values.weigh(held.tolist()) + _PAIR_BYTES * len(held) for held in self._values)
         return self.weight <= limit
 
@@ -92,11 +92,12 @@ class _Window:
             yield _objects(self._coder.keys(distinct))[places].tolist(), held[some].tolist()
 
     def spill(self, job: Job, partitions: Partitions) -> None:
+        self._codes.append(self._coder.settle())
+        ranked = self._coder.order()
         if self._combine is not None:
-            self._combine_groups(2)
+            self._combine_groups(ranked, 2)
         codes, held = self._taken()
         counts = np.bincount(codes, minlength=len(self._coder))
-        ranked = self._coder.order()
         ranked = ranked[counts[ranked] > 0]
         found = self._coder.keys(ranked)
         places = _places(job, found, partitions.reducers)
@@ -117,12 +118,11 @@ class _Window:
         self._codes, self._values = [], []
         return codes, held
 
-    def _combine_groups(self, least: int) -> None:
+    def _combine_groups(self, ranked: NDArray[Any], least: int) -> None:
         """Combines the values of each key that has at least so many, in key order."""
         codes, held = self._taken()
         counts = np.bincount(codes, minlength=len(self._coder))
-        chosen = self._coder.order()
-        chosen = chosen[counts[chosen] >= least]
+        chosen = ranked[counts[ranked] >= least]
         order = code_order(_inverse(chosen, len(counts)).take(codes))
         counts = counts[chosen]
         total = int(counts.sum())
