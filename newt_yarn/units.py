@@ -4,6 +4,7 @@ import re
 
 from newt_yarn.errors import InputError
 
+DAY_S = 86_400
 MIB = 1 << 20
 
 _SIZE = re.compile(r"(\d+(?:\.\d*)?|\.\d+)\s*(?:([kmgt])(i?b|i)?|b)?", re.IGNORECASE)

@@ -1,6 +1,7 @@
 # A BSP job whose ranks talk over MPI. From the top of the repository:
 #
 #   newt pack                                      # add --with-python if the nodes lack your Python
+#   export SKEIN_CONFIG=$(mktemp -d)               # or Skein gives the containers your own key
 #   skein application submit yarn-specs/bsp-mpi.yaml
 #   newt attach .newt/jobs/APPLICATION_ID --on yarn   # optional: the job needs no client
 #

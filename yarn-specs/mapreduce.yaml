@@ -2,6 +2,7 @@
 #
 #   newt pack                                      # add --with-python if the nodes lack your Python
 #   hdfs dfs -put books
+#   export SKEIN_CONFIG=$(mktemp -d)               # or Skein gives the containers your own key
 #   skein application submit yarn-specs/mapreduce.yaml
 #   newt attach .newt/jobs/APPLICATION_ID --on yarn   # optional: the job needs no client
 

@@ -140,6 +140,10 @@ def print_result(finished: dict[str, Any], as_json: bool, show: Callable[[Any], 
         click.echo(f"[newt] {name}: {count:,}", err=True)
 
 
+def one_line(text: str) -> str:
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
 @contextmanager
 def ending(as_json: bool) -> Iterator[None]:
     """Ends the command on an error of ours. With `--json`, what user code prints stays off standard output."""

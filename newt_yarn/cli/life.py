@@ -1,16 +1,20 @@
 """The commands for a job that already exists."""
 
 import json
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from newt_yarn.cli.jobs import ending, follow, json_flag, on_flag
+from newt_yarn.cli import housekeeping
+from newt_yarn.cli.jobs import ending, follow, json_flag, on_flag, one_line
 from newt_yarn.errors import storage_errors
 
 if TYPE_CHECKING:
     from newt_yarn.client.handle import Handle
+
+_PAGE_S = 2.0
 
 _job_dir = click.argument("job_dir")
 
@@ -31,14 +35,20 @@ def status(job_dir: str, on: str | None, as_json: bool, html: str | None, metric
     with ending(as_json):
         handle = api.attach(job_dir, on=on)
         found = handle.status()
+        pages = _pages(handle) if found["state"] == "running" and not metrics else []
         if html or metrics:
             _show_figures(handle, found, html, metrics)
     if metrics:
         return
     if as_json:
-        click.echo(json.dumps(found))
+        click.echo(json.dumps(found | {"pages": pages} if pages else found))
         return
-    click.echo(f"{found['state']}: {progress_line(found)}")
+    if found.get("phase") == "staged":
+        click.echo("staged: its master starts some seconds after `skein application submit`")
+    else:
+        click.echo(f"{found['state']}: {progress_line(found)}".removesuffix(": "))
+    for page in pages:
+        click.echo(f"  job page: {one_line(page)}")
     for container in found.get("containers", ()):
         rank = container.get("rank")
         role = container.get("task") or ("idle" if rank is None else f"rank {rank}")
@@ -48,6 +58,27 @@ def status(job_dir: str, on: str | None, as_json: bool, html: str | None, metric
         click.echo(f"  {cloud['name']}: {cloud['state']}, {cloud.get('executions', 0)} executions{links}")
     if found["error"] or found["result"] is not None:
         click.echo(found["error"] or f"result: {json.dumps(found['result'])}")
+
+
+def _pages(handle: "Handle") -> list[str]:
+    from newt_yarn.client.parallel import in_parallel
+
+    return list(filter(None, in_parallel(lambda cloud: cloud.page(), handle.clouds, _PAGE_S)[0].values()))
+
+
+@storage_errors()
+def _await_set_up(job_dir: str, on: str | None) -> None:
+    """The directory of a hand-written spec's job appears only once its application runs."""
+    from newt_yarn.client import staging
+    from newt_yarn.clusters import config
+
+    if on and (named := re.search(r"(?:^|/)\.newt/jobs/(application_\d+_\d+)/?$", job_dir)):
+        cluster = config.load(on)[0]
+        if not (place := staging.place_job_dir(job_dir, "", cluster)).launched_file(1).exists():
+            from newt_yarn.client import hosted
+
+            click.echo(f"[newt] waiting for {named[1]} to set up its job", err=True)
+            hosted.await_set_up(place, cluster, named[1])
 
 
 @storage_errors()
@@ -72,6 +103,8 @@ def logs(job_dir: str, rank: int | None, task: str | None, following: bool, on: 
     from newt_yarn.client import api, last_words
     from newt_yarn.client.terminal import LogPrinter
 
+    if following:
+        _await_set_up(job_dir, on)
     handle, printer = api.attach(job_dir, on=on), LogPrinter(task if rank is None else f"rank {rank}")
     if following:
         handle.follow(printer)
@@ -92,6 +125,7 @@ def attach(job_dir: str, on: str | None, as_json: bool) -> None:
     from newt_yarn.client import api
 
     with ending(as_json):
+        _await_set_up(job_dir, on)
         handle = api.attach(job_dir, on=on)
     follow(handle, as_json)
 
@@ -124,66 +158,4 @@ def cancel(job_dir: str, on: str | None) -> None:
     click.echo(f"the job is {handle.status()['state']}", err=True)
 
 
-@click.command("list")
-@on_flag
-@click.option("--json", "as_json", is_flag=True, help="Print a JSON list.")
-def list_jobs(on: str | None, as_json: bool) -> None:
-    """List your jobs under .newt/jobs, the newest last."""
-    from newt_yarn.client import inventory
-
-    jobs = [job.row() for job in inventory.find([], on)]
-    if as_json:
-        click.echo(json.dumps(jobs))
-        return
-    columns = ("submitted", "state", "kind", "name", "job_dir")
-    rows = [[name.upper() for name in columns], *([_one_line(job[name] or "-") for name in columns] for job in jobs)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows if jobs else ():
-        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
-    if not jobs:
-        click.echo("there are no jobs under .newt/jobs", err=True)
-
-
-def _one_line(text: str) -> str:
-    return text if text.isprintable() else repr(text)[1:-1]
-
-
-@click.command()
-@click.argument("job_dirs", nargs=-1, metavar="[JOB_DIR]...")
-@click.option(
-    "--delete",
-    type=click.Choice(["finished", "ended"]),
-    help="Remove whole jobs, with their results: the finished ones, or also those that could be resumed.",
-)
-@click.option(
-    "--older-than", type=click.FloatRange(0), default=0, metavar="DAYS", help="Only jobs last started by then."
-)
-@click.option("--dry-run", is_flag=True, help="Only say what would be removed.")
-@click.option("--yes", is_flag=True, help="Do not ask before removing whole jobs.")
-@on_flag
-def clean(
-    job_dirs: tuple[str, ...], delete: str | None, older_than: float, dry_run: bool, yes: bool, on: str | None
-) -> None:
-    """Remove the scratch that ended jobs have left. Default: all jobs under .newt/jobs.
-
-    Running jobs and outputs are never touched. Results and checkpoints go only with --delete.
-    """
-    from newt_yarn.client import cleaning, inventory
-
-    plans = [cleaning.plan(job, delete, older_than) for job in inventory.find(job_dirs, on)]
-    for plan in plans:
-        if plan.places or job_dirs or plan.job.state == "unreadable":
-            click.echo(plan)
-    if not (wanted := [plan for plan in plans if plan.places]):
-        click.echo("there is nothing to remove", err=True)
-    elif dry_run:
-        click.echo("nothing was removed, because of --dry-run", err=True)
-    else:
-        if (whole := sum(plan.whole for plan in wanted)) and not yes:
-            click.confirm(f"Remove {whole} whole job{'s' * (whole > 1)}?", abort=True, err=True)
-        for plan in wanted:
-            plan.carry_out()
-        click.echo("removed", err=True)
-
-
-COMMANDS = (status, logs, attach, resume, cancel, list_jobs, clean)
+COMMANDS = (status, logs, attach, resume, cancel, *housekeeping.COMMANDS)

@@ -39,14 +39,14 @@ def spec(context: click.Context, /, to: str | None) -> None:
     """Stage a job, and print its spec for `skein application submit`. --on defaults to yarn."""
 
     def stage(flags: dict[str, Any], submit: Callable[[], "Handle"]) -> None:
-        from newt_yarn.client import cloud, staged
+        from newt_yarn.client import launching, staged
 
         flags["on"] = flags["on"] or "yarn"
         if to:
             Path(to).mkdir(parents=True, exist_ok=True)
             if any(Path(to).glob("cloud-*.yaml")):
                 raise InputError(f"{to} already holds specs, which are never overwritten; choose another folder")
-        with cloud.routed(route := staged.Staging()), redirect_stdout(sys.stderr):  # user code may print
+        with launching.routed(route := staged.Staging()), redirect_stdout(sys.stderr):  # user code may print
             handle = submit()
         for one in handle.clouds.values():
             one.close()
@@ -58,7 +58,8 @@ def spec(context: click.Context, /, to: str | None) -> None:
         else:
             click.echo("---\n".join(specs.values()), nl=False)
         which = "the spec" if len(specs) == 1 else "each spec to its cloud, from a file of its own (see --to)"
-        for note in (*handle.notes, f"staged. Submit {which}, then: newt attach {shlex.quote(handle.job_dir)}"):
+        attach = shlex.join(["newt", "attach", handle.job_dir, "--on", flags["on"]])
+        for note in (*handle.notes, f"staged. Submit {which}, then: {attach}"):
             click.echo(f"[newt] {note}", err=True)
 
     context.obj = Diversion(stage)
@@ -80,11 +81,11 @@ def set_up(context: click.Context, /) -> None:
     """The part of `newt master` that imports the user's code."""
 
     def fill(flags: dict[str, Any], submit: Callable[[], "Handle"]) -> None:
-        from newt_yarn.client import cloud, hosted
+        from newt_yarn.client import hosted, launching
 
         application = hosted.Application()
         flags.update(application.options(flags))
-        with cloud.routed(application):
+        with launching.routed(application):
             submit()
 
     context.obj = Diversion(fill)

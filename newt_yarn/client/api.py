@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from newt_yarn import running
 from newt_yarn.bsp.program import Program, steps_of
-from newt_yarn.client import cloud, staging
+from newt_yarn.client import cloud, launching, staging
 from newt_yarn.client.certified import federation
 from newt_yarn.client.handle import Handle
 from newt_yarn.client.parallel import in_parallel
@@ -98,7 +98,7 @@ def resume(
         raise InputError(cloud.STILL_RUNNING)
 
     def relaunch(earlier: cloud.CloudJob) -> cloud.CloudJob:
-        return cloud.relaunch(
+        return launching.relaunch(
             earlier, replace(earlier.launch, job_dir=str(earlier.place), created=time.time(), **changes)
         )
 

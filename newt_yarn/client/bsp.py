@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from newt_yarn import report
 from newt_yarn.bsp import manifests, records
 from newt_yarn.bsp.program import Program, steps_of
-from newt_yarn.client import cloud, output, staging
+from newt_yarn.client import cloud, launching, output, staging
 from newt_yarn.client.handle import Handle
 from newt_yarn.client.result import Result, code_of, remember
 from newt_yarn.client.terminal import Audience
@@ -37,7 +37,9 @@ def submit(program: Program, options: Options, clusters: list[Cluster]) -> Handl
     remember(packed.digest, surveyed)
     pem = credentials.generate()
     job, uploads = staging.describe("bsp", name, options, packed, state, options.input, place, cluster, pem)
-    return BspHandle(cloud.submit(place, job, staging.first_launch(place, packed, options, cluster, created), uploads))
+    return BspHandle(
+        launching.submit(place, job, staging.first_launch(place, packed, options, cluster, created), uploads)
+    )
 
 
 def run_inline(program: Program, options: Options) -> Result:

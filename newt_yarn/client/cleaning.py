@@ -9,8 +9,7 @@ from newt_yarn.client.inventory import Listed
 from newt_yarn.errors import InputError, storage_errors
 from newt_yarn.storage import StoredPath, leftovers, locate
 from newt_yarn.storage.jobdir import JobDir
-
-_DAY_S = 86_400
+from newt_yarn.units import DAY_S
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ def plan(job: Listed, delete: str | None, older_than_days: float) -> Plan:
     """`delete` is None, "finished" or "ended"."""
     if job.busy:
         return Plan(job, f"left alone: {job.busy}")
-    if older_than_days and time.time() - job.started < older_than_days * _DAY_S:
+    if older_than_days and time.time() - job.started < older_than_days * DAY_S:
         return Plan(job, "left alone: it is too recent")
     finished = job.state == "finished"
     if delete == "ended" or (delete and finished):

@@ -4,12 +4,14 @@ The stored verdict is the truth about a launch. Until there is one, the master k
 the master does not answer, the launcher knows whether another may still come.
 """
 
+import os
 import re
 import socket
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -17,14 +19,13 @@ from msgspec.structs import replace
 
 from newt_yarn import report
 from newt_yarn.bsp import manifests
-from newt_yarn.client import environments, staging
-from newt_yarn.client.renewal import Renewal
+from newt_yarn.client.tail import Tail
 from newt_yarn.client.terminal import Audience
 from newt_yarn.clusters.config import Cluster
 from newt_yarn.clusters.launcher import Launcher, launcher_for
 from newt_yarn.errors import ClusterError, InputError, NewtError, storage_errors
 from newt_yarn.report import Report
-from newt_yarn.storage import documents, log
+from newt_yarn.storage import documents, hadoop_conf, log
 from newt_yarn.storage.jobdir import STAGED_PATIENCE_S, Job, JobDir, Launch, Launched
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ STILL_RUNNING = "the job is still running; follow it with `newt attach`, or stop
 
 _EXIT_S = 15.0
 _LAUNCHER_POLL_S = 1.0
+_PAGE_NOTE = "job page: "
+_PAGE_AMONG = 100_000
 
 
 class CloudJob:
@@ -45,17 +48,21 @@ class CloudJob:
         self.started_here = launcher is not None
         self.abandoned = False
         """Set from another thread, to end `follow`."""
+        self.log = Tail(place)
         self._own_launcher = launcher
-        self._renewal = Renewal(place, job)
-        self._seen = (0, 0)
-        """The generation and number of the next log entry to show."""
 
     @classmethod
     def open(cls, place: JobDir, cluster: Cluster | None) -> "CloudJob":
-        """`cluster` says where this client finds the Hadoop configuration, if not where the submitter did."""
+        """`cluster` is how this client knows the job's cluster. The submitter may have been on another machine."""
         job, launch = place.job(), place.last_launch()
-        if cluster and launch.cluster:
-            launch = replace(launch, cluster=replace(launch.cluster, hadoop_conf=cluster.hadoop_conf))
+        if stored := launch.cluster:
+            conf = cluster.hadoop_conf if cluster else stored.hadoop_conf
+            if not os.path.isdir(conf):
+                conf = hadoop_conf.of_this_shell() or conf
+            environment = stored.environment
+            if cluster and not (environment or launch.archives):  # Skein's copy of it went with the application
+                environment = cluster.environment
+            launch = replace(launch, cluster=replace(stored, hadoop_conf=conf, environment=environment))
         return cls(place, job, launch)
 
     @property
@@ -63,12 +70,13 @@ class CloudJob:
         return self.launch.cluster.hadoop_conf if self.launch.cluster else None
 
     @storage_errors()
-    def status(self) -> Report:
-        self._refresh()
+    def status(self, launcher: Launcher | None = None) -> Report:
+        """`launcher` spares a caller with many jobs one of its own for each."""
+        self.refresh()
         if found := self.verdict() or ((master := self._master()) and master.status()):
             return found
         try:
-            if reason := self._ended():
+            if reason := self._ended(launcher):
                 return self.verdict() or self._interrupted(reason)
         finally:
             if not self.started_here:
@@ -78,7 +86,7 @@ class CloudJob:
     @storage_errors()
     def cancel(self, *, ask: bool = True) -> None:
         """Returns when nothing of the job runs here."""
-        self._refresh()
+        self.refresh()
         try:
             if ask and (master := self._master()) and not self.verdict() and master.cancel():
                 self._until(lambda: self.verdict() is not None)
@@ -94,18 +102,26 @@ class CloudJob:
         finally:
             self.close()
 
+    def page(self) -> str | None:
+        """The address of the live job page, which is among a master's first notes."""
+        if self.launch.cluster and (master := self.place.master(self.launch.number)):
+            for _, _, entry in islice(log.read(self.place, master[0]), _PAGE_AMONG):
+                if entry.is_note and entry.text.startswith(_PAGE_NOTE):
+                    return entry.text.removeprefix(_PAGE_NOTE)
+        return None
+
     def give_way(self, launcher: Launcher) -> None:
         """Makes room for another launch, or refuses. A master that has gone silent does not count as running."""
         self._own_launcher = launcher
         if self.verdict() or self._unclaimed or self._ended():
             return
-        if host := self._other_host():
+        if host := self.other_host():
             raise InputError(f"the job was started on {host}, and may still run there; `newt cancel` it first")
         master = self._master()
         if master is None or master.status():
             raise InputError(STILL_RUNNING)
-        if self.launch.cluster and self._launched:  # locally, the next master's fence is enough
-            launcher.stop(self._launched)
+        if self.launch.cluster and self.launched:  # locally, the next master's fence is enough
+            launcher.stop(self.launched)
 
     @storage_errors()
     def follow(self, terminal: Audience) -> Report:
@@ -113,69 +129,58 @@ class CloudJob:
         began = asked_at = time.monotonic()
         heard = False
         if self._unclaimed and not self.verdict():
-            terminal.note("waiting for `skein application submit` to start the job")
+            terminal.note("waiting for the master, which starts some seconds after `skein application submit`")
         while True:
             if self.abandoned:
                 return self._from_storage("running", None)
             if verdict := self.verdict():
-                self.show_stored(terminal)
+                self.log.show_stored(terminal)
                 return verdict
-            if self._renewal.is_due(self.launch):
-                self._renewal.renew(self.launch, self._launcher, terminal.note)
-                self._refresh()
             if master := self._master():
                 heard = True
                 if verdict := self._watch(master, terminal):
                     return verdict
-            if self._refresh():
+            if self.refresh():
                 continue
             if time.monotonic() - asked_at > _LAUNCHER_POLL_S:
                 asked_at = time.monotonic()
                 if reason := self._ended() or (not heard and self._stuck(asked_at - began)):
-                    self.show_stored(terminal)
+                    if self.refresh():  # it was ended to make way for the next
+                        continue
+                    self.log.show_stored(terminal)
                     return self.verdict() or self._interrupted(reason)
             time.sleep(min(0.01 + (time.monotonic() - began) / 100, 0.25))
 
     def _watch(self, master: "RemoteMaster", terminal: Audience) -> Report | None:
-        if self._seen[0] < master.generation:
-            self.show_stored(terminal)
-            self._seen = max(self._seen, (master.generation, 0))
-        for update in master.watch(self._seen[1]):
-            if update.first > self._seen[1]:
-                terminal.note(f"{update.first - self._seen[1]} lines are not shown here; `newt logs` has them")
-            terminal.entries(map(log.decode, update.entries))
-            self._seen = (master.generation, update.first + len(update.entries))
+        if self.log.generation < master.generation:
+            self.log.show_stored(terminal)
+            self.log.move_to(master.generation)
+        for update in master.watch(self.log.seen):
+            self.log.show_update(terminal, master.generation, update)
             if update.status:
                 status = msgspec.json.decode(update.status, type=Report)
                 if status["state"] != "running":
                     return status
                 terminal.status(status)
-            if self._renewal.is_due(self.launch):
-                break
         return None
-
-    @storage_errors()
-    def show_stored(self, terminal: Audience) -> None:
-        for generation, number, entry in log.read(self.place, *self._seen):
-            terminal.entries([entry])
-            self._seen = (generation, number + 1)
 
     def _stuck(self, waited_s: float) -> str | None:
         """Gives up on an application whose master YARN never finds room for."""
         if self._unclaimed and waited_s > max(self.job.options.allocation_timeout, STAGED_PATIENCE_S):
             return f"no master started in {waited_s:.0f} s; if the spec was submitted, see `skein application status`"
-        if not (self.started_here and self._launched and waited_s > self.job.options.allocation_timeout):
+        if not (self.started_here and self.launched and waited_s > self.job.options.allocation_timeout):
             return None
-        if reason := self._launcher.waiting(self._launched):
+        if reason := self._launcher.waiting(self.launched):
             self._kill()
             return f"its master got no container in {waited_s:.0f} s (see allocation_timeout): {reason}"
         return None
 
-    def _refresh(self) -> bool:
+    def refresh(self) -> bool:
         """Moves on to the newest launch, if someone has resumed the job."""
         if self.place.last_launch_number() == self.launch.number:
             return False
         self.launch = replace(self.place.last_launch(), cluster=self.launch.cluster)
+        self.close()  # a driver holds the ticket that it started with, which may be days old
         return True
 
     def verdict(self) -> Report | None:
@@ -198,7 +203,7 @@ class CloudJob:
         return self._own_launcher
 
     @property
-    def _launched(self) -> Launched | None:
+    def launched(self) -> Launched | None:
         with suppress(FileNotFoundError):
             return documents.read(self.place.launched_file(self.launch.number), Launched)
         return None
@@ -206,16 +211,16 @@ class CloudJob:
     @property
     def _unclaimed(self) -> bool:
         """Whether it is a staged launch whose master has not run yet."""
-        return self.launch.staged and not self._launched
+        return self.launch.staged and not self.launched
 
-    def _other_host(self) -> str | None:
+    def other_host(self) -> str | None:
         """The machine of a local job that was started elsewhere, whose processes cannot be seen from here."""
-        launched = self._launched
+        launched = self.launched
         return launched.host if launched and launched.host not in ("", socket.gethostname()) else None
 
-    def _ended(self) -> str | None:
-        if launched := self._launched:
-            return self._launcher.ended(self.place, launched)
+    def _ended(self, launcher: Launcher | None = None) -> str | None:
+        if launched := self.launched:
+            return (launcher or self._launcher).ended(self.place, launched)
         if self.launch.staged:
             return None
         return "it was never started" if time.time() - self.launch.created > _EXIT_S else None
@@ -224,14 +229,14 @@ class CloudJob:
         """A client that only attached to a finished job does not start a driver to see it leave."""
         on_yarn = self.launch.cluster is not None
         with suppress(NewtError):  # the result stands, whatever YARN says now
-            if self._other_host() or (on_yarn and verdict["state"] == "finished" and not self.started_here):
+            if self.other_host() or (on_yarn and verdict["state"] == "finished" and not self.started_here):
                 return
             # YARN would try a failed application again, only for its master to find the verdict.
             if (on_yarn and verdict["state"] != "finished") or not self._until(lambda: bool(self._ended())):
                 self._kill()
 
     def _kill(self) -> None:
-        if (launched := self._launched) and not self._other_host():
+        if (launched := self.launched) and not self.other_host():
             self._launcher.stop(launched)
             self._until(lambda: bool(self._ended()))
 
@@ -258,76 +263,3 @@ class CloudJob:
     def close(self) -> None:
         if self._own_launcher:
             self._own_launcher.close()
-
-
-class Route:
-    """How a new job gets to its master. By default this client starts it."""
-
-    def launcher(self, cluster: Cluster | None) -> Launcher:
-        return launcher_for(cluster)
-
-    def prepare(self, job: Job, launch: Launch) -> Launch:
-        return environments.provide(launch)
-
-
-_routes = [Route()]
-
-
-@contextmanager
-def routed(route: Route) -> Iterator[None]:
-    """Sends the jobs that this process submits another way, in all of its threads."""
-    _routes.append(route)
-    try:
-        yield
-    finally:
-        _routes.pop()
-
-
-def start(place: JobDir, job: Job, launch: Launch, launcher: Launcher) -> CloudJob:
-    launched = launcher.start(place, job, launch)
-    try:
-        if not launch.staged:
-            documents.write(place.launched_file(launch.number), launched)
-    except BaseException:
-        launcher.stop(launched)
-        raise
-    return CloudJob(place, job, launch, launcher)
-
-
-@contextmanager
-def launching(cluster: Cluster | None) -> Iterator[Launcher]:
-    """A launcher that is closed on failure. On success the CloudJob has it."""
-    launcher = _routes[-1].launcher(cluster)
-    try:
-        yield launcher
-    except BaseException:
-        launcher.close()
-        raise
-
-
-def submit(place: JobDir, job: Job, launch: Launch, uploads: Iterable[staging.Upload]) -> CloudJob:
-    """Fills a new job directory and starts its master. A failure leaves nothing behind."""
-    place.create(job.kind)
-    try:
-        with launching(launch.cluster) as launcher:
-            launch = _routes[-1].prepare(job, launch)
-            everything = [*uploads, *staging.document_uploads(place, job, launch)]
-            staging.upload(everything, meanwhile=lambda: launcher.check(job, launch))
-            return start(place, job, launch, launcher)
-    except BaseException:
-        with suppress(OSError):
-            place.root.delete()
-        raise
-
-
-def relaunch(earlier: CloudJob, launch: Launch) -> CloudJob:
-    with launching(launch.cluster) as launcher:
-        earlier.give_way(launcher)
-        launcher.check(earlier.job, launch)
-        same_code = (launch.code, launch.installed) == (earlier.launch.code, earlier.launch.installed)
-        launch = environments.provide_again(replace(launch, staged=False), same_code)
-        try:
-            documents.write(earlier.place.launch_file(launch.number), launch)
-        except FileExistsError:
-            raise ClusterError("the job has just been resumed by someone else; use `newt attach`") from None
-        return start(earlier.place, earlier.job, launch, launcher)

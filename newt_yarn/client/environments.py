@@ -2,10 +2,13 @@
 
 An archive is named by its content, so a node unpacks it once for all jobs. A small file named by
 the fingerprint of its sources leads to it without packing anything.
+
+A job's directory can be anywhere, so each job that uses an archive leaves a loan beside it, for `newt clean`.
 """
 
 import hashlib
 import os
+import secrets
 import sys
 import tempfile
 import threading
@@ -15,6 +18,7 @@ from contextlib import suppress
 from functools import partial
 from typing import IO
 
+import msgspec
 from msgspec.structs import replace
 
 from newt_yarn.client import staging
@@ -27,6 +31,13 @@ from newt_yarn.storage.jobdir import Launch
 from newt_yarn.units import MIB, show_size
 
 FOLDER = ".newt/environments"
+LOAN_PREFIX = "loan-"
+
+
+class Loan(msgspec.Struct, frozen=True):
+    job_dir: str
+    archives: list[str]
+    """Their names in the folder."""
 
 
 class _Local:
@@ -57,6 +68,19 @@ def provide_again(launch: Launch, same_code: bool) -> Launch:
     if same_code and launch.archives and all(locate(url, conf).exists() for url in launch.archives.values()):
         return launch
     return provide(launch)
+
+
+def lend(launch: Launch) -> None:
+    if not (launch.cluster and launch.archives):
+        return
+    folder = folder_of(launch.cluster)
+    places = [locate(url, launch.cluster.hadoop_conf) for url in launch.archives.values()]
+    if names := [place.name for place in places if place.parent.path == folder.path]:
+        documents.write(folder / f"{LOAN_PREFIX}{secrets.token_hex(8)}.json", Loan(launch.job_dir, names))
+
+
+def folder_of(cluster: Cluster) -> StoredPath:
+    return staging.place_job_dir(FOLDER, "", cluster).root
 
 
 def archives_for(cluster: Cluster) -> dict[str, str]:
@@ -107,7 +131,7 @@ def _keep_files(cluster: Cluster, files: Files, write: Callable[[Files, IO[bytes
 
 
 def _keep(cluster: Cluster, fingerprint: str, make: Callable[[], _Local]) -> str:
-    folder = staging.place_job_dir(FOLDER, "", cluster).root
+    folder = folder_of(cluster)
     index = folder / f"{fingerprint}.json"
     with suppress(FileNotFoundError, IntegrityError):
         if (kept := folder / documents.read(index, str)).exists():

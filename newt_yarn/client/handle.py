@@ -4,7 +4,9 @@ import heapq
 import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from typing import Any
 
+from newt_yarn.client import renewal
 from newt_yarn.client.cloud import CloudJob
 from newt_yarn.client.parallel import in_parallel
 from newt_yarn.client.result import Result
@@ -33,6 +35,10 @@ class Handle(ABC):
         """Waits for the job, showing its progress and what it prints. Raises a NewtError unless it finishes."""
         return self.wait(Terminal(progress=not quiet))
 
+    def records(self) -> Iterator[Any]:
+        """The job's records. A plain BSP job gives those stored so far, without waiting; any other waits to end."""
+        return self.result(quiet=True).records()
+
     def logs(self, rank: int | None = None, task: str | None = None) -> str:
         """What user code has printed and the masters have noted; or what one rank, or a task such as "map 3", has."""
         source = task if rank is None else f"rank {rank}"
@@ -49,7 +55,7 @@ class Handle(ABC):
     def wait(self, terminal: Terminal) -> Result:
         """`result`, on a terminal of the caller's choice."""
         try:
-            with terminal:
+            with terminal, renewal.meanwhile(self.clouds, terminal.note):
                 for note in (f"job directory: {self.job_dir}", *self.notes):
                     terminal.note(note)
                 return self._conclude(terminal)

@@ -10,8 +10,9 @@ When YARN starts the container again, the claim leads to the job, or to a half-m
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
@@ -19,12 +20,12 @@ from typing import Any, NoReturn
 from msgspec.structs import replace
 
 from newt_yarn import processes
-from newt_yarn.client import cloud, staging
+from newt_yarn.client import launching, staging
 from newt_yarn.clusters import config, spec
 from newt_yarn.clusters.config import Cluster
 from newt_yarn.clusters.skein_support import SERVICE, skein, without_proxies
 from newt_yarn.clusters.yarn import YarnLauncher
-from newt_yarn.errors import InputError
+from newt_yarn.errors import ClusterError, InputError
 from newt_yarn.storage import StoredPath, documents, is_url, kerberos, locate
 from newt_yarn.storage.jobdir import Job, JobDir, Launch, Launched
 
@@ -38,7 +39,7 @@ _FROM_THE_SPEC = {
 }
 
 
-class Application(cloud.Route):
+class Application(launching.Route):
     """The Skein application that this process is part of."""
 
     def __init__(self) -> None:
@@ -68,6 +69,7 @@ class Application(cloud.Route):
             "queue": self._spec.queue,
             "memory": f"{resources.memory} MiB",
             "cores": resources.vcores,
+            "viewers": given["viewers"] or tuple(self._spec.acls.ui_users),
             "name": given["name"] or self._spec.name,
             "job_dir": given["job_dir"] or f".newt/jobs/{self.skein.id}",
         }
@@ -77,14 +79,15 @@ class Application(cloud.Route):
         return _Claimant(cluster, self)
 
     def prepare(self, job: Job, launch: Launch) -> Launch:
-        """Notes the environment, for `newt resume`."""
+        """Notes the environment and the label, for `newt resume`."""
         if job.options.output and not is_url(job.options.output):
             raise InputError("in a spec's script the output must be an hdfs:// URL: a container's files are deleted")
         assert launch.cluster
         archive = self._spec.services[SERVICE].files.get(spec.ENVIRONMENT)
         lasts = archive and f"/.skein/{self.skein.id}/" not in archive.source  # Skein's own copy goes with it
         archives = {spec.ENVIRONMENT: archive.source.replace(":-1/", "/", 1)} if lasts else {}  # -1: no port
-        cluster = replace(launch.cluster, environment=None if archive else sys.executable)
+        label = self._spec.services[SERVICE].node_label or self._spec.node_label or None
+        cluster = replace(launch.cluster, environment=None if archive else sys.executable, node_label=label)
         return replace(launch, cluster=cluster, archives=archives, runtime=spec.runtime())
 
     def job_dir(self) -> JobDir | None:
@@ -133,6 +136,15 @@ def run_master(command: Sequence[str]) -> int:
     if finished and job.kind == "bsp" and job.options.output:  # a client writes it, with the user's code
         _as_client(application, "attach", str(job_dir))
     return status
+
+
+def await_set_up(place: JobDir, cluster: Cluster, application: str) -> None:
+    """Waits for as long as YARN may still run the set-up of a spec that has been submitted."""
+    with closing(YarnLauncher(cluster)) as launcher:
+        while not place.launched_file(1).exists():
+            if (reason := launcher.ended(place, Launched(application))) and not place.launched_file(1).exists():
+                raise ClusterError(f"no job was set up in {place}: {reason}")
+            time.sleep(0.5)
 
 
 def run_worker() -> NoReturn:

@@ -11,7 +11,7 @@ from newt_yarn.client.cloud import CloudJob
 from newt_yarn.client.handle import Handle
 from newt_yarn.clusters.local import MASTER_LOG
 from newt_yarn.errors import ClusterError, NewtError
-from newt_yarn.storage import log
+from newt_yarn.storage import kerberos, log
 
 _CONTAINERS = 3
 """Asking costs a JVM each, and containers that fail at once tend to fail alike."""
@@ -50,7 +50,7 @@ def _on_yarn(cloud: CloudJob) -> Iterator[tuple[str, str]]:
 
 
 def _output_of(cloud: CloudJob, container: str, web_address: str) -> str:
-    """Hadoop's own command knows the user's credentials, and where this cluster keeps logs during and after a job."""
+    """Hadoop's own command knows where this cluster keeps logs during and after a job."""
     arguments = ["-containerId", container, "-size", f"-{_TAIL_BYTES}", "-log_files_pattern", _FILES]
     if not cloud.verdict():  # while the application runs, YARN finds an ended container only by its node's id
         nodes = map(str.split, _yarn(cloud, "node", "-list").stdout.splitlines())
@@ -67,13 +67,14 @@ def _yarn(cloud: CloudJob, *arguments: str) -> "subprocess.CompletedProcess[str]
 
     conf = cloud.hadoop_conf or ""
     variables = {name: value for name, value in os.environ.items() if name != "YARN_CONF_DIR"}
-    return subprocess.run(
-        [find_yarn(conf), *arguments],
-        env=variables | {"HADOOP_CONF_DIR": conf},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        timeout=_ANSWER_S,
-        check=False,
-    )
+    with kerberos.for_hadoop_commands(conf) as login:
+        return subprocess.run(
+            [find_yarn(conf), *arguments],
+            env=variables | login | {"HADOOP_CONF_DIR": conf},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=_ANSWER_S,
+            check=False,
+        )

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 from msgspec.structs import replace
 
-from newt_yarn.client import cloud, environments, staging
+from newt_yarn.client import environments, launching, staging
 from newt_yarn.clusters import spec
 from newt_yarn.clusters.config import Cluster
 from newt_yarn.clusters.skein_driver import SKEIN_PEER
@@ -18,7 +18,7 @@ from newt_yarn.protocol import credentials
 from newt_yarn.storage.jobdir import Job, JobDir, Launch, Launched
 
 
-class Staging(cloud.Route):
+class Staging(launching.Route):
     def __init__(self) -> None:
         self.specs: dict[int, str] = {}
         """YAML, by cloud."""

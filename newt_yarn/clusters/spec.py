@@ -14,7 +14,7 @@ from typing import Any
 from newt_yarn.clusters.config import Cluster
 from newt_yarn.clusters.skein_support import OPEN_JAVA_UTIL, SERVICE, skein
 from newt_yarn.shipping.interpreter import HOW_TO_SHIP
-from newt_yarn.storage import file_systems, kerberos
+from newt_yarn.storage import file_systems, hadoop_conf, kerberos
 from newt_yarn.storage.jobdir import Job, JobDir, Launch
 from newt_yarn.units import MIB
 
@@ -82,13 +82,14 @@ def build(job_dir: JobDir, job: Job, launch: Launch, cluster: Cluster, nodes: li
     # Under Kerberos, Skein takes its container's account for the owner, but that may be the NodeManager's.
     conf = cluster.hadoop_conf
     owner = [kerberos.home(conf).rpartition("/")[2]] if kerberos.is_required(conf) else []
+    visitors = [*owner, *options.viewers, *hadoop_conf.administrators(hadoop_conf.settings(conf))]
     return skein.ApplicationSpec(
         name=job.name,
         queue=cluster.queue or "default",
         node_label=cluster.node_label or "",
         file_systems=file_systems(str(job_dir), *options.input, options.output or ""),  # each needs a token
         tags=["newt-yarn"],
-        acls=skein.ACLs(enable=True, view_users=list(options.viewers), ui_users=[*owner, *options.viewers]),
+        acls=skein.ACLs(enable=True, view_users=list(options.viewers), ui_users=list(dict.fromkeys(visitors))),
         max_attempts=10,  # the cluster's own limit applies
         master=master,
         services=services,

@@ -61,7 +61,7 @@ def credentials(cluster: Cluster) -> str:
     if (last_s := kerberos.tokens_last_s(conf)) is None:
         return "the cluster does not use Kerberos"
     who = f"{principal}, by {'keytab' if kerberos.login_for(conf).keytab else 'ticket'}" if principal else "tokens"
-    return f"{who}; a job of more than {last_s / 3600:.3g} h needs a client that follows it, for new tokens"
+    return f"{who}; a job of more than {last_s / 3600:.3g} h needs `newt renew`, or a client that follows it"
 
 
 def hdfs(cluster: Cluster) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -9,6 +10,8 @@ from newt_yarn.errors import InputError
 
 _FILES = ("core-site.xml", "hdfs-site.xml", "yarn-site.xml")
 _REFERENCE_DEPTH = 3
+_ADMINISTRATORS = "yarn.admin.acl"
+_INCLUDE = "{http://www.w3.org/2001/XInclude}include"
 
 
 def of_this_shell() -> str | None:
@@ -23,14 +26,13 @@ def settings(folder: str | None) -> dict[str, str]:
     """The site settings, with references to one another filled in."""
     folder = folder or of_this_shell()
     found: dict[str, str] = {}
-    for path in (Path(folder, name) for name in _FILES if folder):
-        try:
-            for entry in ElementTree.parse(path).iter("property"):
-                found[entry.findtext("name", "").strip()] = entry.findtext("value", "").strip()
-        except FileNotFoundError:
-            continue
-        except ElementTree.ParseError as error:
-            raise InputError(f"{path} is not valid XML: {error}") from None
+    final: set[str] = set()
+    for entry in (entry for name in _FILES if folder for entry in _properties(Path(folder, name))):
+        if (name := _field(entry, "name").strip()) not in final:
+            value = _field(entry, "value")
+            found[name] = value if name == _ADMINISTRATORS else value.strip()  # there, a first space means no users
+        if _field(entry, "final").strip() == "true":
+            final.add(name)
     for _ in range(_REFERENCE_DEPTH):
         found = {name: _filled(text, found) for name, text in found.items()}
     return found
@@ -39,7 +41,8 @@ def settings(folder: str | None) -> dict[str, str]:
 def resource_managers(settings: dict[str, str]) -> list[str]:
     """Their addresses, or none if the configuration leaves one to Java to work out."""
     addresses = []
-    for suffix in [f".{one}" for one in _listed(settings, "yarn.resourcemanager.ha.rm-ids")] or [""]:
+    is_ha = settings.get("yarn.resourcemanager.ha.enabled", "").lower() == "true"
+    for suffix in [f".{one}" for one in _listed(settings, "yarn.resourcemanager.ha.rm-ids") if is_ha] or [""]:
         host = settings.get(f"yarn.resourcemanager.hostname{suffix}")
         address = settings.get(f"yarn.resourcemanager.address{suffix}") or host
         if not address or "${" in address:
@@ -48,12 +51,40 @@ def resource_managers(settings: dict[str, str]) -> list[str]:
     return addresses
 
 
+def administrators(settings: dict[str, str]) -> list[str]:
+    """The users whom YARN's own list names. It is "users groups", and by default everyone, who counts for nobody."""
+    users = settings.get(_ADMINISTRATORS, "").partition(" ")[0]
+    return [user for user in users.split(",") if user not in ("", "*")]
+
+
 def namenodes(settings: dict[str, str], authority: str) -> dict[str, str]:
     """The addresses behind `hdfs://authority`, by their ids in a name service. A lone NameNode has the id ""."""
     prefix = f"dfs.namenode.rpc-address.{authority}"
     if ids := _listed(settings, f"dfs.ha.namenodes.{authority}"):
         return {one: settings[f"{prefix}.{one}"] for one in ids if f"{prefix}.{one}" in settings}
     return {"": _with_port(settings.get(prefix, authority), 8020)}
+
+
+def _properties(path: Path, within: tuple[Path, ...] = ()) -> Iterator[ElementTree.Element]:
+    """Those of a file, and of the files that it includes."""
+    if path.resolve() in within:
+        raise InputError(f"{path} includes itself")
+    try:
+        tree = ElementTree.parse(path)
+    except FileNotFoundError:
+        return
+    except ElementTree.ParseError as error:
+        raise InputError(f"{path} is not valid XML: {error}") from None
+    for element in tree.iter():
+        if element.tag == "property":
+            yield element
+        elif element.tag == _INCLUDE:
+            included = path.parent / element.get("href", "").removeprefix("file://")
+            yield from _properties(included, (*within, path.resolve()))
+
+
+def _field(entry: ElementTree.Element, name: str) -> str:
+    return entry.findtext(name, entry.get(name, ""))
 
 
 def _filled(text: str, settings: dict[str, str]) -> str:

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, Self
 import hdfs_native
 
 from newt_yarn.errors import ClusterError, InputError
-from newt_yarn.storage import hadoop_conf, hdfs_client, kerberos
+from newt_yarn.storage import frozen, hadoop_conf, hdfs_client, kerberos
 from newt_yarn.storage.path import StoredPath
 
 _CHUNK_BYTES = 4 << 20
@@ -31,7 +31,8 @@ def locate(file_system: str | None, path: str, conf: str | None) -> "HdfsPath":
 def _os_errors(place: "HdfsPath") -> Iterator[None]:
     """hdfs-native raises RuntimeError for most failures, with the Java exception in its text."""
     try:
-        yield
+        with frozen.watch():
+            yield
     except (RuntimeError, OSError, ClusterError) as error:
         text = str(error)
         if isinstance(error, FileNotFoundError) or "java.io.FileNotFoundException" in text:
@@ -99,8 +100,13 @@ class HdfsPath(StoredPath):
             self._hdfs.set_permission(self.path, 0o700)
 
     def list(self) -> list[str]:
+        return [*self.modified()]
+
+    def modified(self) -> dict[str, float]:
+        """The names in a folder, each with the time of its last change."""
         with _os_errors(self):
-            return [posixpath.basename(entry.path) for entry in self._hdfs.list_status(self.path)]
+            listed = self._hdfs.list_status(self.path)
+            return {posixpath.basename(entry.path): entry.modification_time / 1000 for entry in listed}
 
     def is_dir(self) -> bool:
         with _os_errors(self):

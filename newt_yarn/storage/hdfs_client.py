@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import hdfs_native
 
-from newt_yarn.storage import hadoop_conf, kerberos, reach
+from newt_yarn.storage import frozen, hadoop_conf, kerberos, reach
 
 
 @cache
@@ -16,6 +16,7 @@ def connect(file_system: str, conf: str | None, login: kerberos.Login) -> hdfs_n
     in_container = "CONTAINER_ID" in os.environ
     url = urlsplit(file_system)
     namenodes = hadoop_conf.namenodes(settings, url.netloc) if url.scheme == "hdfs" else {}
+    frozen.look_after(namenodes.values(), settings, then=connect.cache_clear)
     # A user should hear of an outage at once, but a running job had better wait it out.
     if len(namenodes) > 1 or (namenodes and not in_container):
         try:
@@ -23,7 +24,7 @@ def connect(file_system: str, conf: str | None, login: kerberos.Login) -> hdfs_n
         except ConnectionError:
             if not in_container:
                 raise
-        else:  # hdfs-native would wait for ever on a frozen NameNode that is listed first
+        else:  # hdfs-native would wait for a frozen NameNode that is listed first
             order = sorted(namenodes, key=lambda name: namenodes[name] != alive)
             settings |= {f"dfs.ha.namenodes.{url.netloc}": ",".join(order)} if len(order) > 1 else {}
     if not in_container:

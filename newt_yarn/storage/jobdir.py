@@ -15,7 +15,7 @@ import xxhash
 from newt_yarn.clusters.config import Cluster
 from newt_yarn.errors import InputError, IntegrityError
 from newt_yarn.options import Options
-from newt_yarn.storage import StoredPath, documents, locate
+from newt_yarn.storage import StoredPath, documents, is_url, locate
 
 _T = TypeVar("_T")
 
@@ -180,7 +180,8 @@ class JobDir:
         try:
             return documents.read(self / "job.json", Job)
         except (FileNotFoundError, NotADirectoryError):
-            raise InputError(f"{self} is not a job directory: it has no job.json") from None
+            hint = "" if is_url(str(self)) else "; for a job on a cluster, add --on"
+            raise InputError(f"{self} is not a job directory: it has no job.json{hint}") from None
 
     @property
     def credentials_file(self) -> StoredPath:

@@ -9,7 +9,10 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from newt_yarn.errors import ClusterError
@@ -55,12 +58,7 @@ def principal(conf: str | None) -> str | None:
         return None
     login = login_for(conf)
     if login.principal and login.keytab:
-        tried = _run("kinit", "-k", "-t", f"FILE:{login.keytab}", "-c", "MEMORY:", "--", login.principal)
-        if tried.returncode:
-            raise ClusterError(
-                f"{login.principal} cannot log in with {login.keytab}: {tried.stderr.strip()}; "
-                "`principal` must be one that `klist -k` lists for the keytab, in a realm that krb5.conf knows"
-            )
+        _log_in(login.principal, login.keytab, "MEMORY:")
         return login.principal
     if has_tokens():
         return None
@@ -76,6 +74,20 @@ def principal(conf: str | None) -> str | None:
             f"Java cannot read a ticket cache of type {kind[1]}; set KRB5CCNAME to FILE: and a path, and run `kinit`"
         )
     return found[1]
+
+
+@contextmanager
+def for_hadoop_commands(conf: str | None) -> Iterator[dict[str, str]]:
+    """Variables that give them this client's login. They take no keytab, and Java ignores KRB5_CONFIG."""
+    login, variables = login_for(conf), {}
+    if login.krb5_conf:
+        option = f"-Djava.security.krb5.conf={login.krb5_conf}"
+        variables["HADOOP_CLIENT_OPTS"] = f"{os.environ.get('HADOOP_CLIENT_OPTS', '')} {option}"
+    with tempfile.TemporaryDirectory() as folder:
+        if login.principal and login.keytab:
+            variables["KRB5CCNAME"] = f"FILE:{folder}/ticket"
+            _log_in(login.principal, login.keytab, variables["KRB5CCNAME"])
+        yield variables
 
 
 def tokens_last_s(conf: str | None) -> float | None:
@@ -97,6 +109,14 @@ def home(conf: str | None) -> str:
     found = login_for(conf).principal or principal(conf)
     name = re.split("[/@]", found)[0] if found else os.environ.get("HADOOP_USER_NAME")
     return f"{hadoop_conf.settings(conf).get('dfs.user.home.dir.prefix', '/user')}/{name or getpass.getuser()}"
+
+
+def _log_in(principal: str, keytab: str, cache: str) -> None:
+    if (tried := _run("kinit", "-k", "-t", f"FILE:{keytab}", "-c", cache, "--", principal)).returncode:
+        raise ClusterError(
+            f"{principal} cannot log in with {keytab}: {tried.stderr.strip()}; "
+            "`principal` must be one that `klist -k` lists for the keytab, in a realm that krb5.conf knows"
+        )
 
 
 def _run(tool: str, *arguments: str) -> subprocess.CompletedProcess[str]:

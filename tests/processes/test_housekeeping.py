@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import newt_yarn as newt
+from newt_yarn.storage import log
 from tests.faults import assert_undisturbed, held
 from tests.jobs import Count, read_text
 from tests.programs import Walk
@@ -36,7 +37,10 @@ def test_clean_spares_what_runs_and_loses_nothing_unless_asked(gate):
     assert before - files_in(job_dir) == {"scratch-1/left by a power cut"}
 
     (gate / "open").touch()
-    newt.resume(job_dir).result(quiet=True)
+    entry = b'{"time": 0, "text": "before the cancel", "source": "rank 0"}\n'
+    (next(job_dir.glob("gen-*")) / "log/gen-1.jsonl").write_bytes(log.HEADER + entry)
+    assert "before the cancel" in command("logs", job_dir).stdout
+    assert "before the cancel" not in command("resume", job_dir).stdout
     (generation,) = job_dir.glob("gen-*")
     assert [len(list((generation / folder).iterdir())) for folder in ("commits", "shards")] == [1, 2]
     assert not [*job_dir.glob("scratch-*"), *job_dir.glob("initial.state")]

@@ -62,6 +62,7 @@ def test_daemons_are_found_as_hadoop_finds_them(tmp_path):
         "dfs.ha.namenodes.main": "one, two",
         "dfs.namenode.rpc-address.main.one": "a:1",
         "dfs.namenode.rpc-address.main.two": "${second}:2",
+        "yarn.resourcemanager.ha.enabled": "true",
         "yarn.resourcemanager.ha.rm-ids": "x,y",
         "yarn.resourcemanager.hostname.x": "a",
         "yarn.resourcemanager.address.y": "b:3",
@@ -71,6 +72,27 @@ def test_daemons_are_found_as_hadoop_finds_them(tmp_path):
     assert hadoop_conf.namenodes(found, "main") == {"one": "a:1", "two": "b.example:2"}
     assert hadoop_conf.namenodes(found, "other") == {"": "other:8020"}
     assert hadoop_conf.resource_managers(found) == ["a:8032", "b:3"]
+
+
+def test_included_files_and_final_settings_count_as_in_hadoop(tmp_path):
+    def write(name, body):
+        (tmp_path / name).write_text(
+            f'<configuration xmlns:xi="http://www.w3.org/2001/XInclude">{body}</configuration>'
+        )
+
+    write("core-site.xml", '<xi:include href="more.xml"/><xi:include href="gone.xml"><xi:fallback/></xi:include>')
+    write("more.xml", '<property name="a" value="1" final="true"/><property name="b" value="1"/>')
+    write("yarn-site.xml", '<property name="a" value="2"/><property name="b" value=" 2 "/>')
+    assert hadoop_conf.settings(str(tmp_path)) == {"a": "1", "b": "2"}
+    write("more.xml", '<xi:include href="core-site.xml"/>')
+    with pytest.raises(InputError, match="includes itself"):
+        hadoop_conf.settings(str(tmp_path))
+
+
+@pytest.mark.parametrize(("listed", "users"), [("*", []), ("ann,bob staff", ["ann", "bob"]), (" staff", []), ("", [])])
+def test_only_named_users_are_administrators(tmp_path, listed, users):
+    write_cluster(tmp_path, **{"yarn.admin.acl": listed})
+    assert hadoop_conf.administrators(hadoop_conf.settings(str(tmp_path))) == users
 
 
 def test_each_named_file_system_gets_a_token():

@@ -2,14 +2,16 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import urllib.request
 from pathlib import Path
 
 import psutil
 import pytest
 
-from newt_yarn.clusters import config, minicluster
+from newt_yarn.clusters import config, minicluster, skein_jar
 from newt_yarn.clusters.minicluster.layout import Cluster
+from newt_yarn.clusters.skein_support import skein
 from newt_yarn.storage import hadoop_conf
 from tests.support import marked_processes, until
 
@@ -57,6 +59,14 @@ class Yarn:
             subprocess.run([Path(conf).parent / "bin/yarn", "application", "-kill", application], check=False)
         assert not left
         until(lambda: not self.containers(), "the containers to end", seconds=15)
+
+
+def stock_skein():
+    """Skein's own command; where its jar cannot run, with the patched one."""
+    if skein_jar.stock_runs_here():
+        return [Path(sys.executable).with_name("skein")]
+    with_jar = "import sys, skein.cli, skein.core; skein.core._SKEIN_JAR = sys.argv.pop(1); skein.cli.main()"
+    return [sys.executable, "-c", with_jar, skein_jar.portable(Path(skein.core._SKEIN_JAR))]
 
 
 def running_cluster(root, **shape):

@@ -2,6 +2,7 @@
 
 import getpass
 import subprocess
+import time
 
 import pytest
 
@@ -9,7 +10,8 @@ import newt_yarn as newt
 from newt_yarn.client.environments import FOLDER
 from newt_yarn.storage import locate
 from tests.environments import Environment
-from tests.support import until
+from tests.support import ROOT, until
+from tests.support import newt as command
 
 PROGRAM = """
 import importlib, os, sys
@@ -60,3 +62,30 @@ def test_the_environment_is_packed_once_and_runs_with_the_original_gone(yarn, tm
     folder = locate(f"hdfs:///user/{getpass.getuser()}/{FOLDER}", yarn.confs[0])
     assert folder._hdfs.get_file_info(folder.path).permission == 0o700
     until(lambda: not yarn.applications(), "the applications to end")
+
+
+def test_clean_removes_only_archives_that_are_old_and_that_no_job_can_need(yarn, tmp_path):
+    """The jobs are only staged, outside the folder that `newt clean` lists."""
+    folder = locate(f"hdfs:///user/{getpass.getuser()}/{FOLDER}", yarn.confs[0])
+
+    def stage(name):
+        (archive := tmp_path / f"{name}.tar").write_text(f"{tmp_path} {name}")
+        flags = ["--environment", archive, "--job-dir", f"{tmp_path.name}/{name}", "--on", yarn.on]
+        command("spec", "run", "tests.programs:Walk", *flags, cwd=ROOT)
+        cloud = newt.attach(f"{tmp_path.name}/{name}", on=yarn.on).clouds[0]
+        return cloud.place.root, locate(cloud.launch.archives["environment"], yarn.confs[0])
+
+    def clean(*flags):
+        command("clean", "--on", yarn.on, *flags)
+        return needed.exists(), unused.exists()
+
+    before = set(folder.list()) if folder.exists() else set()
+    (_, needed), (removed_job, unused) = stage("resumable"), stage("removed")
+    removed_job.delete()
+    assert clean() == (True, True)
+    (folder / "mine.tar").create([])
+    for name in (made := set(folder.list()) - before):
+        folder._hdfs.set_times((folder / name).path, long_ago_ms := int(time.time() - 8 * 86_400) * 1000, long_ago_ms)
+    assert clean("--dry-run") == clean("--older-than", 9) == (True, True)
+    assert clean() == (True, False)
+    assert len(made - set(folder.list())) == 3  # with its index and its loan

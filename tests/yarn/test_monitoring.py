@@ -47,10 +47,10 @@ def test_a_job_from_a_failed_container_through_its_live_page_to_clean(yarn, gate
         assert f"job page: {link}pages/job" in until(
             lambda: "job page" in (log := handle.logs()) and log, "its address"
         )
-        for user in (owner, "ann"):
+        for user in (owner, None, "ann"):
             assert "<h1>watched</h1>" in visit(f"{link}pages/job", user)[1]
         until(lambda: 'newt_checkpoints_total{job_name="watched"} 2' in visit(f"{link}pages/metrics", "ann")[1], "two")
-        assert {visit(f"{link}pages/{one}", user)[0] for one in ("job", "metrics") for user in ("bob", None)} == {403}
+        assert {visit(f"{link}pages/{one}", "bob")[0] for one in ("job", "metrics")} == {403}
 
         master = psutil.Process(handle.status()["master"]["pid"])
         listeners = [one.laddr for one in master.net_connections() if one.status == "LISTEN"]

@@ -1,6 +1,10 @@
 """A cluster as operators run them: Kerberos, two NameNodes, a labelled node, and queues that preempt."""
 
 import os
+import re
+import shlex
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -14,21 +18,25 @@ import newt_yarn as newt
 from newt_yarn.clusters import config, minicluster, skein_driver
 from newt_yarn.clusters.minicluster import realm
 from newt_yarn.clusters.skein_support import skein
-from newt_yarn.storage import documents, hadoop_conf, locate
+from newt_yarn.storage import documents, frozen, hadoop_conf, hdfs_client, kerberos, locate, reach
 from newt_yarn.storage.jobdir import JobDir, Launched
+from tests.browser import chromium
 from tests.faults import assert_undisturbed, held
+from tests.jobs import read_text
 from tests.programs import Walk
-from tests.support import newt_json, status_when, until
-from tests.yarn.conftest import running_cluster
+from tests.support import NEWT, ROOT, newt_json, status_when, until
+from tests.yarn.conftest import running_cluster, stock_skein
 
 pytestmark = pytest.mark.timeout(600)
 
 QUEUES = "yarn.scheduler.capacity.root"
 PREEMPTION = "yarn.resourcemanager.monitor.capacity.preemption"
 SETTINGS = {
+    "yarn.admin.acl": "hadoop,olga",
     "yarn.node-labels.enabled": "true",
     f"{QUEUES}.accessible-node-labels.fast.capacity": "100",
     f"{QUEUES}.default.accessible-node-labels.fast.capacity": "90",
+    f"{QUEUES}.default.default-node-label-expression": "fast",
     f"{QUEUES}.small.accessible-node-labels.fast.capacity": "10",
     f"{QUEUES}.small.user-limit-factor": "10",
     "yarn.resourcemanager.scheduler.monitor.enable": "true",
@@ -41,7 +49,7 @@ SETTINGS = {
 
 @pytest.fixture(scope="module")
 def _cluster(tmp_path_factory):
-    """Its one node runs only what asks for the label "fast"."""
+    """Its one node runs only what asks for the label "fast", as the queue "default" does."""
     try:
         for tool in (*realm.TOOLS, "klist"):
             realm.find_tool(tool)
@@ -102,13 +110,82 @@ def test_the_doctor_says_what_to_change(secure, tmp_path):
     assert "the labels for `node_label` are: fast" in found["queue"]
 
 
+def test_the_operators_guide_leads_to_the_job_page_and_a_verified_result(secure, tmp_path):
+    """The commands are the guide's. Workers wait while there is a file `hold`, so that the job outlasts the visit."""
+    commands = re.search(r"## A first job.*?```sh\n(.*?)```", (ROOT / "docs/operating.md").read_text(), re.DOTALL)[1]
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/text").write_text("to be or not to be\n")
+    (python := tmp_path / "python").write_text(
+        f"""#!/bin/sh
+        case "$*" in *newt_yarn.container*) while [ -e {tmp_path}/hold ]; do sleep 0.1; done; esac
+        exec {sys.executable} "$@"
+        """
+    )
+    python.chmod(0o755)
+    shell = f"""
+        . {secure.root}/env.sh
+        NEWT_ENVIRONMENT={python}
+        newt() {{ {shlex.join(NEWT)} "$@"; }}
+        skein() {{ {shlex.join(map(str, stock_skein()))} "$@"; }}
+    """
+
+    def run(command):
+        ended = subprocess.run(["bash", "-ec", shell + command], cwd=tmp_path, capture_output=True, text=True)
+        assert ended.returncode == 0, ended.stdout + ended.stderr
+        return ended.stdout + ended.stderr
+
+    def visit():
+        (link,) = [application["trackingUrl"] for application in until(is_published, "the page's address")]
+        with chromium() as browser:
+            page = browser.new_page()
+            page.goto(link)
+            page.get_by_text("Service Pages").click()
+            page.get_by_text("Job page").click()
+            assert page.locator("h1").inner_text() == "WordCount"
+            for user, status in (("olga", 200), ("bob", 403)):
+                assert browser.new_page().goto(f"{link}pages/job?user.name={user}").status == status
+        return f"job page: {link}pages/job"
+
+    def is_published():
+        return "job page: " in run("newt status first --on yarn") and secure.applications()
+
+    said = {}
+    for command in commands.splitlines():
+        name = command.partition("newt ")[2].split()[:1] or ["submit"]
+        said[name[0]] = run(command)
+        if name == ["spec"]:
+            assert run("newt status first --on yarn").startswith("staged: ")
+            (tmp_path / "hold").touch()
+        elif name == ["submit"]:
+            try:
+                assert (address := visit()) in run("newt status first --on yarn")
+            finally:
+                (tmp_path / "hold").unlink()
+    assert "failed" not in said["doctor"]
+    assert address in said["attach"]
+    assert f"{tmp_path}/counts matches the certificates" in said["verify"]
+    assert read_text(tmp_path / "counts") == {"to": 2, "be": 2, "or": 1, "not": 1}
+    assert "finished" in (tmp_path / "first.html").read_text()
+    until(lambda: not secure.applications(), "the application to end")
+
+
+def test_hadoops_commands_get_the_keytabs_login(secure):
+    config.load(secure.on)
+    with kerberos.for_hadoop_commands(secure.confs[0]) as login:
+        listed = subprocess.check_output([secure.root / "cloud0/bin/yarn", "node", "-list"], env=os.environ | login)
+    assert b"Total Nodes:1" in listed
+    assert not Path(login["KRB5CCNAME"].removeprefix("FILE:")).exists()
+
+
 def test_a_job_on_a_ticket_keeps_to_its_queue_and_ports_and_survives_preemption(secure, tmp_path, monkeypatch):
     monkeypatch.setenv("KRB5CCNAME", f"FILE:{secure.root}/kerberos/user.ticket")
     fields = {"queue": "small", "ports": "19000-19499", "network": "127.0.0.0/8", "principal": None, "keytab": None}
     on = clusters_file(secure, tmp_path, **fields)
     # A NameNode named by its host, as without HA: its token is filed under its IP address.
     namenode = hadoop_conf.settings(secure.confs[0])["dfs.namenode.rpc-address.cloud0.namenode0"]
-    handle = held(tmp_path, on=on, job_dir=f"hdfs://{namenode}/user/newt/by-host", memory="6 GiB", spares=0)
+    handle = held(
+        tmp_path, on=on, job_dir=f"hdfs://{namenode}/user/newt/by-host", memory="6 GiB", spares=0, held_attempts=2
+    )
 
     (application,) = secure.applications()
     assert (application["user"], application["queue"].removeprefix("root.")) == ("newt", "small")
@@ -122,8 +199,31 @@ def test_a_job_on_a_ticket_keeps_to_its_queue_and_ports_and_survives_preemption(
     with closing(skein_driver.start(config.load(on)[0])) as driver:
         driver.submit(skein.ApplicationSpec(master=rival, queue="default", node_label="fast"))
     until(lambda: any(one["numNonAMContainerPreempted"] for one in secure.applications()), "preemption", seconds=120)
+    # The master quotes YARN's words only for a loss that it has left off the job's retries.
+    until(lambda: re.search(r"was lost: .*preempted", handle.logs()), "the master to learn the cause")
+    (tmp_path / "open").touch()
     assert_undisturbed(handle.result(), recoveries=1)
     until(lambda: not secure.applications(), "the rival to end")
+
+
+def test_an_open_connection_to_a_frozen_namenode_is_given_up(secure, monkeypatch):
+    monkeypatch.setattr(reach, "_PATIENCE_S", 1.0)
+    monkeypatch.setattr(frozen, "_DEFAULT_TIMEOUT_S", 1.0)
+    monkeypatch.setattr(frozen, "_watched", set())
+    hdfs_client.connect.cache_clear()
+    (file := locate("hdfs:///user/newt/thawed", config.load(secure.on)[0].hadoop_conf)).create([b"read"])
+    assert minicluster.fail_over(secure.root) == "cloud0/namenode1"
+    connected, stopped = file._hdfs, minicluster.daemons(secure.root)["cloud0/namenode0"]
+    stopped.suspend()
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                assert pool.submit(file.read).result(timeout=90) == b"read"
+                assert file._hdfs is not connected
+            finally:
+                stopped.resume()
+    finally:
+        assert minicluster.fail_over(secure.root) == "cloud0/namenode0"
 
 
 class Paced(Walk):

@@ -8,37 +8,39 @@ import shutil
 import subprocess
 import sys
 import tarfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
+from msgspec.structs import replace
 
 import newt_yarn as newt
 from newt_yarn.cli.loading import load_class
-from newt_yarn.clusters import skein_jar
+from newt_yarn.client.certified import federation
+from newt_yarn.clusters import config
 from newt_yarn.clusters.skein_support import skein
-from newt_yarn.storage import locate
+from newt_yarn.storage import documents, locate
+from tests.faults import undisturbed
 from tests.jobs import read_text
 from tests.programs import Walk
 from tests.support import ROOT, kill_all, marked_processes, newt_json, own_processes, until
 from tests.support import newt as newt_command
+from tests.yarn.conftest import stock_skein
 
 pytestmark = pytest.mark.timeout(480)
 
 HOME = f"hdfs:///user/{getpass.getuser()}"
-STOCK = [Path(sys.executable).with_name("skein")]
-WITH_JAR = "import sys, skein.cli, skein.core; skein.core._SKEIN_JAR = sys.argv.pop(1); skein.cli.main()"
 
 
 def skein_command(cluster, *arguments, cloud=0):
     conf = Path(cluster.confs[cloud])
     shell = os.environ | {"HADOOP_CONF_DIR": str(conf), "PATH": f"{conf.parent}/bin:{os.environ['PATH']}"}
     shell["SKEIN_DRIVER_JAVA_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
-    command = STOCK
-    if not skein_jar.stock_runs_here():
-        command = [sys.executable, "-c", WITH_JAR, skein_jar.portable(Path(skein.core._SKEIN_JAR))]
-    return subprocess.check_output([*command, "application", *map(str, arguments)], env=shell, text=True).split()[-1]
+    command = [*stock_skein(), "application", *map(str, arguments)]
+    return subprocess.check_output(command, env=shell, text=True).split()[-1]
 
 
 def ending(cluster, application):
@@ -95,10 +97,24 @@ def test_a_printed_spec_is_submitted_once_and_its_job_cancelled_and_resumed(yarn
     assert newt.resume(handle.job_dir).result().values == newt.run(Walk(), inline=True).values
 
 
-def test_the_grpc_spec_as_it_is(yarn, checkout):
+def test_the_grpc_spec_as_it_is_can_be_followed_at_once_and_resumed(yarn, checkout, gate):
+    wait = f"open('{gate}/held', 'w').close()\n        while not os.path.exists('{gate}/open'): time.sleep(0.01)"
+    edited(
+        checkout / "examples" / "heat.py",
+        "        rows = ",
+        f"        import os, time\n        {wait}\n        rows = ",
+    )
     application = skein_command(yarn, "submit", checkout / "yarn-specs" / "bsp-grpc.yaml")
-    assert ending(yarn, application)["finalStatus"] == "SUCCEEDED"
-    assert np.array_equal(np.vstack(newt.attach(f".newt/jobs/{application}", on=yarn.on).result().values), plate())
+    job_dir = f".newt/jobs/{application}"
+    with ThreadPoolExecutor(1) as pool:
+        attached = pool.submit(newt_json, "attach", job_dir, "--on", yarn.on, status=1)
+        until((gate / "held").exists, "the first step", 180)
+        newt_command("cancel", job_dir, "--on", yarn.on)
+        assert attached.result()["state"] == "cancelled"
+    (gate / "open").touch()
+    resumed = newt.resume(job_dir, on=yarn.on)
+    assert resumed.clouds[0].launch.cluster.environment == config.load(yarn.on)[0].environment
+    assert np.array_equal(np.vstack(resumed.result().values), plate())
 
 
 def test_the_mpi_spec_is_set_up_once_despite_a_retry_and_writes_its_output(yarn, checkout, gate):
@@ -130,7 +146,8 @@ def test_the_mapreduce_spec_fails_with_the_reason_until_its_input_is_there(yarn,
     spec = checkout / "yarn-specs" / "mapreduce.yaml"
     edited(edited(spec, "$USER/books", "$USER/spec-books"), "$USER/counts", "$USER/spec-counts")
     edited(spec, "max_attempts: 2", "max_attempts: 1")
-    assert "spec-books" in ending(yarn, skein_command(yarn, "submit", spec))["diagnostics"]
+    job_dir = f".newt/jobs/{skein_command(yarn, 'submit', spec)}"
+    assert "spec-books" in newt_command("attach", job_dir, "--on", yarn.on, status=1).stderr
 
     (folder := locate(f"{HOME}/spec-books", yarn.confs[0])).mkdir(parents=True)
     (folder / "all.txt").create(book.read_bytes() for book in books[0]["input"].iterdir())
@@ -157,3 +174,36 @@ def test_the_voted_specs_with_attach_as_go_between(three_clouds, checkout, books
     assert read_text(options["output"]) == expected
     until(lambda: not any(map(three_clouds.applications, range(3))), "the applications to end")
     until(lambda: not own_processes(), "a driver that was starting as the client left to notice that")
+
+
+def test_a_voted_program_goes_from_printed_specs_to_new_applications_when_a_cloud_needs_tokens(
+    three_clouds, tmp_path, gate
+):
+    """These clusters give no tokens, so the test writes the time at which one cloud's would be due."""
+    on = ["--on", three_clouds.on]
+    flags = ["--arg", f"gate={gate}", "--arg", "held_attempts=9", "--checkpoint-every", 5, "--spares", 0, *on]
+    flags += ["--vote-timeout", 120, "--job-dir", ".newt/jobs/renewed"]
+    printed = newt_command("spec", "--to", tmp_path / "made", "run", "tests.programs:Walk", *flags, cwd=ROOT)
+    paths = printed.stdout.splitlines()
+    first = [skein_command(three_clouds, "submit", path, cloud=cloud) for cloud, path in enumerate(paths)]
+    handle = newt.attach(".newt/jobs/renewed", on=three_clouds.on)
+    try:
+        until(lambda: federation.introduce(handle.clouds, 3) == 3, "the masters", 180)
+        until((gate / "held-0").exists, "superstep 12", 180)
+        assert "no tokens to renew" in newt_command("renew", handle.job_dir, *on).stdout
+
+        for renew_at, said in ((time.time() + 86_400, "due on"), (time.time(), "goes on in a new application")):
+            launched, file = handle.clouds[1].launched, handle.clouds[1].place.launched_file(1)
+            file.delete()
+            documents.write(file, replace(launched, renew_at=renew_at))
+            assert said in newt_command("renew", handle.job_dir, *on).stdout
+        for cloud, old in enumerate(first):
+            (running,) = three_clouds.applications(cloud)
+            assert running["id"] != old
+    finally:
+        (gate / "open").touch()
+        result = handle.result()
+    assert [cloud.launch.number for cloud in handle.clouds.values()] == [2, 2, 2]
+    assert (result.values, list(result.records())) == undisturbed(2)[:2]
+    assert "certified" in newt_command("verify", handle.job_dir, *on).stdout
+    until(lambda: not any(map(three_clouds.applications, range(3))), "the applications to end")

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from newt_yarn.client import cloud, staging
+from newt_yarn.client import cloud, launching, staging
 from newt_yarn.client.certified import federation
 from newt_yarn.client.certified.handle import CertifiedHandle
 from newt_yarn.client.parallel import in_parallel
@@ -74,7 +74,7 @@ def submit(
             launch, containers=containers if quorum.is_active(number) else 0, hosts=quorum.share(number) or 1
         )
         job = replace(job, cloud=number, variables=job.variables | (variables or {}))
-        submitted = cloud.submit(place, job, launch, uploads)
+        submitted = launching.submit(place, job, launch, uploads)
         with deciding:
             if not closed:
                 started[number] = submitted

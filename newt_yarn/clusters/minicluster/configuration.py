@@ -1,5 +1,6 @@
 """Hadoop's configuration files, for a cloud's clients and for each of its daemons."""
 
+import getpass
 from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
@@ -37,7 +38,7 @@ _NAMED_VISITORS: Settings = {
     "hadoop.http.filter.initializers": "org.apache.hadoop.security.AuthenticationFilterInitializer,"
     "org.apache.hadoop.http.lib.StaticUserWebFilter"
 }
-"""Makes ?user.name= count. A secured YARN would take every visitor for dr.who, who may see no job's page."""
+"""Makes ?user.name= count. A secured YARN would take every visitor for the same user."""
 
 
 def write_configuration(cloud: Cloud, overrides: Settings) -> None:
@@ -68,7 +69,12 @@ def _core(cloud: Cloud) -> Settings:
     return {
         "fs.defaultFS": f"hdfs://{cloud.name if cloud.cluster.record.ha else cloud.namenodes[0].address('rpc')}",
         "hadoop.tmp.dir": cloud.home / "tmp",
+        "hadoop.http.staticuser.user": _user(cloud),  # Or a browser would be dr.who, who may see no job's page.
     }
+
+
+def _user(cloud: Cloud) -> str:
+    return realm.USER_PRINCIPAL.partition("@")[0] if cloud.cluster.record.kerberos else getpass.getuser()
 
 
 def _hdfs(cloud: Cloud) -> Settings:
@@ -169,6 +175,8 @@ def _node(node: Daemon) -> Settings:
         "yarn.nodemanager.admin-env.JDK_JAVA_OPTIONS": " ".join(
             [f"-javaagent:{cluster.loopback_agent}", *cluster.java_options]
         ),
+        # On a real secured cluster a container runs as its user. Here it runs as the NodeManager's account.
+        **({"yarn.nodemanager.admin-env.HADOOP_USER_NAME": _user(node.cloud)} if cluster.record.kerberos else {}),
         "yarn.log-aggregation.enable-local-cleanup": False,
         # A node that starts before its ResourceManager would otherwise sleep for 30 s.
         "yarn.resourcemanager.connect.retry-interval.ms": 250,
