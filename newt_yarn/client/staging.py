@@ -16,7 +16,7 @@ from newt_yarn.clusters.config import Cluster
 from newt_yarn.errors import InputError
 from newt_yarn.options import Options
 from newt_yarn.shipping import code, modules, snapshot
-from newt_yarn.storage import StoredPath, blobs, documents, inputs, is_url, kerberos, locate
+from newt_yarn.storage import StoredPath, blobs, bundles, documents, inputs, is_url, kerberos, locate
 from newt_yarn.storage.jobdir import KERNEL_VARIABLES, THREAD_VARIABLES, Digested, Job, JobDir, Kind, Launch
 
 Upload = Callable[[], None]
@@ -87,14 +87,22 @@ def describe(
         partial(job_dir.code_file(packed.digest).create, [packed.archive]),
     ]
     found_at: dict[str, str] = {}
+    small: dict[str, bundles.File] = {}
     for index, given in enumerate(input_names):
         if is_url(given) and (kind == "mapreduce" or options.faults):  # each cloud resolves it for itself
             continue
         source = _existing("input", given, conf)
         found_at[inputs.key(given)] = str(source)
-        if cluster and not is_url(given):
+        if not cluster or is_url(given):
+            continue
+        if kind == "mapreduce" and (size := source.size()) <= bundles.SMALL_BYTES:
+            small[inputs.key(given)] = (inputs.key(given), source, size)
+        else:
             found_at[inputs.key(given)] = copy = f"inputs/{index}"
             uploads += [partial(_copy, source / inner, job_dir / copy / inner) for inner in source.files()]
+    for index, group in enumerate(bundles.grouped(list(small.values()))):
+        found_at.update(bundles.places(bundle := f"{bundles.PREFIX}{index}", group))
+        uploads.append(partial(bundles.write, job_dir / bundle, group))
     files: dict[str, StoredPath] = {}
     for given in options.files:
         source = _existing("files", given, conf)

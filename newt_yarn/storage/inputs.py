@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 
-from newt_yarn.storage import StoredPath, is_url, locate
+from newt_yarn.storage import StoredPath, bundles, is_url, locate
 
 
 def key(path: str) -> str:
@@ -12,6 +12,8 @@ def key(path: str) -> str:
 
 def locator(inputs: dict[str, str], job_dir: StoredPath | None) -> Callable[[str], StoredPath]:
     def place_of(found: str) -> StoredPath:
+        if job_dir and found.startswith(bundles.PREFIX):
+            return bundles.member(job_dir, found)
         return locate(found) if job_dir is None or is_url(found) or os.path.isabs(found) else job_dir / found
 
     def find(path: str) -> StoredPath:

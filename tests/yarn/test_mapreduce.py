@@ -3,9 +3,10 @@
 import pytest
 
 import newt_yarn as newt
-from newt_yarn.storage import locate
+from newt_yarn.storage import bundles, locate
 from tests.jobs import Count, assert_right
 from tests.processes.test_mapreduce import STREAMING_COUNT, BatchCount, book_counts, kill_a_worker_midway
+from tests.reading import write
 from tests.support import shared_data
 
 
@@ -28,6 +29,21 @@ def test_the_books_through_each_interface_with_a_worker_killed_midway(yarn, job)
     assert result.report["executions"] > result.report["tasks"]
     assert result.report["local_maps"] > 0
     assert sorted(locate(f"{folder}/counts", yarn.confs[0]).list()) == ["_SUCCESS", "part-00000"]
+
+
+class Sizes(newt.MapReduce):
+    def map(self, row):
+        with newt.context().open(newt.context().source) as file:
+            yield row["day"], (row["n"], len(file.read()))
+
+
+def test_small_files_are_uploaded_together(yarn, tmp_path):
+    sizes = [2 * bundles.SMALL_BYTES if day == 7 else 10 + day for day in range(50)]
+    for day, size in enumerate(sizes):
+        write(tmp_path / f"in/day={day}/a.csv", f"n\n{day}".ljust(size, "\n"))
+    handle = newt.submit(Sizes(), on=yarn.on, input=tmp_path / "in", workers=1)
+    assert len(locate(f"{handle.job_dir}/inputs", yarn.confs[0]).list()) == 2
+    assert dict(handle.result().records()) == dict(enumerate(enumerate(sizes)))
 
 
 def test_replicas_within_one_cluster_run_on_distinct_nodes(yarn, books):
