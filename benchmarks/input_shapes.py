@@ -111,7 +111,9 @@ class Shapes:
             }
         )
         self._lines = folder / "lines.txt"
-        pyarrow.csv.write_csv(self._table, self._lines, pyarrow.csv.WriteOptions(include_header=False, quoting_style="none"))
+        pyarrow.csv.write_csv(
+            self._table, self._lines, pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
+        )
 
     def small_files(self) -> None:
         paths = self._scattered(int(10_000 * self._scale))

@@ -1,6 +1,7 @@
 """Some consecutive records of one file, in whichever form a job takes them. Nothing is parsed until asked for."""
 
 from abc import ABC, abstractmethod
+from itertools import repeat
 from typing import Any
 
 from newt_yarn.errors import InputError
@@ -17,8 +18,18 @@ class Chunk(ABC):
 
     def records(self) -> list[Any]:
         """Lines without their terminators, or rows as dicts."""
-        rows: list[Any] = self.table().to_pylist()
-        return rows
+        from .python_values import python_values
+
+        table, columns = self.table(), []
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            try:
+                columns.append(python_values(column))
+            except (OverflowError, ValueError) as error:
+                raise InputError(
+                    f"{self.where(0)} or below: the column {name!r} has a value that Python cannot hold ({error}). "
+                    "Leave it out with input_columns, or use a batch job"
+                ) from None
+        return list(map(dict, map(zip, repeat(table.column_names), zip(*columns, strict=True))))
 
     @abstractmethod
     def where(self, index: int) -> str:

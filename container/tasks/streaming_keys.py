@@ -8,13 +8,17 @@ from newt_yarn.mapreduce.key_fields import KeyField
 
 _NUMBER = re.compile(rb"(-?)0*(\d*)(?:\.(\d*))?")
 _FLIPPED = bytes(range(255, -1, -1))
+_ORDINARY = bytes(range(256)).translate(None, b"\t\n")
 _ABSENT, _NEGATIVE, _ZERO, _PRESENT = b"\0", b"\1", b"\2", b"\3"
 
 
 def split_pairs(block: bytes, fields: Fields) -> tuple[list[bytes], list[bytes]]:
     """The keys and values of some lines. A line with too few separators is all key."""
-    lines = block[:-1].split(b"\n")
     separator, count = fields
+    if fields == (b"\t", 1) and block.translate(None, _ORDINARY) == b"\t\n" * block.count(b"\n"):
+        cells = block.replace(b"\t", b"\n").split(b"\n")  # every line has one tab
+        return cells[:-1:2], cells[1::2]
+    lines = block[:-1].split(b"\n")
     if count == 1:
         keys, _, values = zip(*map(bytes.partition, lines, repeat(separator)), strict=True)
         return list(keys), list(values)

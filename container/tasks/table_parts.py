@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from newt_yarn.mapreduce.tables import Array, Table
 
 from . import text
 from .parts import PartWriter
+from .python_values import python_values
 from .rows import table_frames
 from .runs import FRAME_WEIGHT
 
@@ -120,11 +122,12 @@ def _fields(array: Array) -> tuple[Array, str]:
             return array.cast(pa.large_string()), "str"
     if getattr(array.type, "unit", None) == "ns":  # finer than Python's times
         return array.cast(pa.large_string()), ""
-    return _strings(text.fields(array.to_pylist())[0]), ""
+    return _strings(text.fields(python_values(array))[0]), ""
 
 
 def _strings(texts: list[str]) -> Array:
-    encoded = list(map(str.encode, texts))
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    data = "".join(texts).encode()
+    lengths = map(len, texts if data.isascii() else map(str.encode, texts))
+    offsets = np.cumsum(np.fromiter(chain([0], lengths), np.int64, len(texts) + 1))
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.large_string(), len(texts), buffers)

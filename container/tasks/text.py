@@ -1,8 +1,9 @@
 """The text form of records: one a line, with tabs between the fields."""
 
 import math
-from collections.abc import Sequence
-from datetime import date, time
+from collections.abc import Callable, Sequence
+from datetime import date, datetime, time
+from decimal import Decimal
 from itertools import chain
 from types import NoneType
 from typing import Any
@@ -12,9 +13,14 @@ import msgspec
 from newt_yarn.mapreduce import values
 
 _ESCAPES = {"\t": "\\t", "\n": "\\n", "\r": "\\r"}
-_JSON_READY = frozenset([NoneType, bool, int, float, str, list, tuple])
+_JSON_READY = frozenset([NoneType, bool, int, float, str, Decimal, date, datetime, list, tuple, dict])
+_PRINTERS: dict[type, Callable[[Any], str]] = {
+    **dict.fromkeys([bool, int, float, Decimal], str),
+    **{kind: kind.isoformat for kind in (date, datetime, time)},
+}
 
 _json = msgspec.json.Encoder().encode
+_sorted_json = msgspec.json.Encoder(order="deterministic").encode
 
 
 def pair_lines(keys: list[Any], held: list[Any]) -> tuple[bytes, tuple[str, ...]]:
@@ -38,18 +44,19 @@ def verbatim_lines(keys: list[bytes], held: list[bytes | None]) -> bytes:
 def fields(column: list[Any]) -> tuple[list[str], str]:
     """The text of each value, and how it reads back."""
     kinds = set(map(type, column))
+    if NoneType in kinds:
+        texts = iter(fields([value for value in column if value is not None])[0])
+        return ["" if value is None else next(texts) for value in column], ""
     try:
         if kinds == {str}:
             together = "".join(column)
             together.encode()
             if not any(special in together for special in _ESCAPES):
                 return column, "str"
-        elif kinds == {int}:
-            return list(map(str, column)), "int"
-        elif kinds == {float}:
-            return list(map(repr, column)), ""
-        elif kinds <= {list, tuple} and _are_json_ready(column):
-            return list(map(bytes.decode, map(_json, column))), ""
+        elif len(kinds) == 1 and (printer := _PRINTERS.get(type(column[0]))):
+            return list(map(printer, column)), "int" if int in kinds else ""
+        elif kinds <= {list, tuple, dict} and _are_json_ready(column):
+            return list(map(bytes.decode, map(_sorted_json, column))), ""
     except ValueError:  # lone surrogates, or more digits than Python prints
         pass
     return list(map(_field, column)), ""
@@ -61,7 +68,11 @@ def _are_json_ready(column: Sequence[Any]) -> bool:
         by_type = values.by_type(column)
         if not by_type.keys() <= _JSON_READY or not all(map(math.isfinite, by_type.get(float, ()))):
             return False
-        column = list(chain.from_iterable([*by_type.get(list, ()), *by_type.get(tuple, ())]))
+        mappings = by_type.get(dict, ())
+        has_zones = any(moment.tzinfo for moment in by_type.get(datetime, ()))
+        if has_zones or not set(map(type, chain.from_iterable(mappings))) <= {str}:
+            return False
+        column = list(chain(*by_type.get(list, ()), *by_type.get(tuple, ()), *map(dict.values, mappings)))
     return True
 
 

@@ -101,6 +101,15 @@ def test_far_times_as_spark_writes_them(tmp_path):
     assert [row["until"] for row in records_of(path)] == columns["until"]
 
 
+def test_rows_hold_what_arrow_gives(tmp_path):
+    days = pa.array([None, -719162, 2932896], pa.date32())
+    columns = {"day": days, "ms": days.cast(pa.timestamp("ms")), "us": days.cast(pa.timestamp("us"))}
+    path = parquet(tmp_path / "a.parquet", columns | {"kind": pa.array(["a", None, "a"]).dictionary_encode()})
+    assert repr(records_of(path)) == repr(pq.read_table(path).to_pylist())
+    with pytest.raises(newt.InputError, match="the column 'day' has a value that Python cannot hold"):
+        records_of(parquet(path, {"day": pa.array([2932897], pa.date32())}))
+
+
 def test_a_table_with_a_log_of_deleted_files_is_refused(tmp_path):
     write(tmp_path / "_delta_log/0.json", "{}")
     with pytest.raises(newt.InputError, match="is a Delta Lake table"):

@@ -126,6 +126,13 @@ def test_broken_files_are_refused_with_the_cause(tmp_path, data, cause):
         chunks_of(plan_of(write(tmp_path / "a.csv", data)))
 
 
+def test_a_broken_row_among_small_files_names_its_own(tmp_path):
+    write(tmp_path / "a.csv", "a,b\n1,2")
+    write(tmp_path / "b.csv", "a,b\n3\n")
+    with pytest.raises(InputError, match=r"b\.csv, byte offset 4: the row '3'"):
+        plan_of(tmp_path)
+
+
 def test_rows_know_their_offsets(tmp_path):
     path = write(tmp_path / "a.csv", 'a,b\n1,"x\ny"\n\n \n2,z\n')
     assert places_of(path) == [f"{path}, byte offset 4", f"{path}, byte offset 15"]

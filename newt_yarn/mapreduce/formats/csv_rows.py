@@ -34,7 +34,7 @@ def row_ends(data: bytes, delimiter: str) -> tuple[NDArray[np.intp], int]:
     ends = np.flatnonzero(is_end) + 1
     quotes = np.flatnonzero(octets == _QUOTE)
     openers = quotes[::2]
-    if not np.isin(octets[openers[openers > 0] - 1], (ord(delimiter), _LF, _CR, _QUOTE)).all():
+    if octets[openers[openers > 0] - 1].tobytes().translate(None, delimiter.encode() + b'\n\r"'):
         # A quote within an unquoted field, as in 5'10", is an ordinary character, so counting them is not enough.
         field = re.compile(rb'(?<![^%b\r\n])"[^"]*+(?:""[^"]*+)*+(")?' % delimiter.encode())
         marks = [at for found in field.finditer(data) for at in (found.start(), found.start(1)) if at >= 0]

@@ -4,11 +4,12 @@ The survey stops at a limit, so that a huge input does not all pass through the 
 beyond it. A file that is seen to quote line ends is followed to its end, since only that shows where to cut it.
 """
 
+import dataclasses
 import itertools
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 from msgspec.structs import replace
@@ -81,7 +82,7 @@ def _classify_all(rows: Iterable[_Rows]) -> dict[str, Seen]:
 
 
 def _batches(rows: Iterable[_Rows]) -> Iterator[list[_Rows]]:
-    """Small files with the same columns are classified together, since each look at a column has a fixed cost."""
+    """Small files with the same columns are read together, since each parse and each look has a fixed cost."""
     for _, alike in itertools.groupby(rows, lambda one: (one[1].delimiter, list(one[1].columns.items()))):
         batch, size = [], 0
         for block, layout in alike:
@@ -95,14 +96,22 @@ def _batches(rows: Iterable[_Rows]) -> Iterator[list[_Rows]]:
 
 
 def _classify(batch: list[_Rows], settled: set[str]) -> dict[str, Seen]:
-    tables = []
-    for block, layout in batch:
-        tables.append(csv_types.read_cells(block, layout))
-        for name, kind in layout.columns.items():
-            if kind == "unnamed" and tables[-1][name].null_count < len(tables[-1]):
-                raise InputError(
-                    f"{block.source}: {name.replace('_', ' ')} has values, but no name in the first line. "
-                    "That line must be the header: name the column, or remove any title above the header"
-                )
-    table = pa.concat_tables(tables)
+    first, layout = batch[0]
+    try:
+        table = _cells(dataclasses.replace(first, data=b"\n".join(block.data for block, _ in batch)), layout)
+    except InputError:
+        for rows in batch:  # apart, so that the error has the right place
+            _cells(*rows)
+        raise
     return {name: csv_types.classify(table[name], layout) for name in table.column_names if name not in settled}
+
+
+def _cells(block: lines.Block, layout: CsvLayout) -> Any:
+    table = csv_types.read_cells(block, layout)
+    for name, kind in layout.columns.items():
+        if kind == "unnamed" and table[name].null_count < len(table):
+            raise InputError(
+                f"{block.source}: {name.replace('_', ' ')} has values, but no name in the first line. "
+                "That line must be the header: name the column, or remove any title above the header"
+            )
+    return table
