@@ -23,6 +23,7 @@ from .pmi import PmiServer
 _LINE_CHARACTERS = 1 << 20
 _READ_BYTES = 1 << 20  # at least a pipe's capacity
 _FROZEN_S = 10.0
+_GATHER_S = 0.005  # a report for each line would swamp the master
 
 
 class Child:
@@ -167,6 +168,7 @@ class Child:
             await output.readable()
             await has_room.wait()
             self._forward(output, last=False)
+            await asyncio.sleep(_GATHER_S)
 
     def _drain(self, last: bool) -> None:
         for output in self._outputs:

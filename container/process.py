@@ -41,7 +41,9 @@ class Process:
         faulthandler.register(signal.SIGUSR1, all_threads=False)
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(line_buffering=True, encoding="utf-8", errors="backslashreplace")
+                stream.reconfigure(
+                    line_buffering=True, write_through=False, encoding="utf-8", errors="backslashreplace"
+                )
 
     def load(self) -> None:
         """Reads the job, and imports the user's code."""

@@ -55,7 +55,7 @@ class Rows:
         """Equal keys hash alike even in columns of different types, such as 1 and 1.0."""
         mixed = np.zeros(len(self), np.uint64)
         for name in self.key:
-            mixed = _scrambled(mixed + _hashes(tables.whole(self.table[name])))
+            mixed = _scrambled(mixed + _hashes(tables.whole(self.table[name]), is_sorted=name == self.key[0]))
         return mixed
 
 
@@ -105,14 +105,12 @@ def _comparable(array: Array) -> Array:
     return array
 
 
-def _hashes(array: Array) -> NDArray[np.uint64]:
+def _hashes(array: Array, *, is_sorted: bool) -> NDArray[np.uint64]:
     kind = array.type
     if pa.types.is_null(kind):
         return np.zeros(len(array), np.uint64)
     if tables.is_bytes(kind) or pa.types.is_fixed_size_binary(kind):
-        distinct = array.cast(pa.large_binary()).dictionary_encode(null_encoding="encode")
-        hashed = np.array(keys.hashes(distinct.dictionary.to_pylist()), np.uint64)
-        bits = hashed[tables.to_numpy(distinct.indices, np.int32)]
+        bits = _text_hashes(array.cast(pa.large_binary()), is_sorted)
     else:
         numbers = tables.to_numpy(_comparable(array).cast(pa.float64(), safe=False), np.float64)
         if pa.types.is_temporal(kind):
@@ -120,6 +118,17 @@ def _hashes(array: Array) -> NDArray[np.uint64]:
             numbers = numbers / per_second
         bits = numbers.view(np.uint64)
     return np.where(tables.to_numpy(array.is_valid(), bool), bits, np.uint64(0)) if array.null_count else bits
+
+
+def _text_hashes(array: Array, is_sorted: bool) -> NDArray[np.uint64]:
+    """Each distinct text is hashed once."""
+    if is_sorted:
+        runs = pc.run_end_encode(array)
+        lengths = np.diff(tables.to_numpy(runs.run_ends, np.int32), prepend=0)
+        return np.repeat(np.array(keys.hashes(runs.values.to_pylist()), np.uint64), lengths)
+    coded = array.dictionary_encode(null_encoding="encode")
+    hashed = np.array(keys.hashes(coded.dictionary.to_pylist()), np.uint64)
+    return hashed.take(tables.to_numpy(coded.indices, np.int32))
 
 
 def _scrambled(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -50,4 +50,20 @@ def table_order(table: Table, key: list[str]) -> Array:
     column = table[key[0]]
     if len(key) == 1 and tables.is_bytes(column.type) and not column.null_count:
         return tables.from_numpy(bytes_order(tables.whole(column)))
+    if len(key) > 1 and (codes := _joint_codes(table, key)) is not None:
+        return tables.from_numpy(code_order(codes))
     return pc.sort_indices(table, sort_keys=[(name, "ascending") for name in key])
+
+
+def _joint_codes(table: Table, key: list[str]) -> NDArray[np.int64] | None:
+    """One small integer for each row, in the order of the key columns; or None if they have too many combinations."""
+    codes, combinations = np.zeros(len(table), np.int64), 1
+    for name in key:
+        if table[name].null_count == len(table):
+            continue
+        coded = tables.whole(table[name]).dictionary_encode(null_encoding="encode")
+        if (combinations := combinations * len(coded.dictionary)) > 2**31:
+            return None
+        codes *= len(coded.dictionary)
+        codes += np.argsort(_compared(coded.dictionary))[tables.to_numpy(coded.indices, np.int32)]
+    return codes

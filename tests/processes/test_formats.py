@@ -1,6 +1,6 @@
 """Job directories written by every released format version open, resume and verify."""
 
-import tarfile
+import subprocess
 
 import pytest
 
@@ -10,8 +10,7 @@ from tests.support import ROOT, newt_json
 
 @pytest.fixture(params=["format-1"])
 def stored(request, tmp_path):
-    with tarfile.open(ROOT / f"tests/formats/{request.param}.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    subprocess.run(["tar", "-xf", ROOT / f"tests/formats/{request.param}.tar.xz", "-C", tmp_path], check=True)
     return tmp_path
 
 

@@ -1,10 +1,15 @@
 import math
+from decimal import Decimal
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from newt_yarn.container.tasks.key_columns import key_columns
+from newt_yarn.container.tasks.sorting import table_order
 from newt_yarn.mapreduce import keys
 
 FEW = st.integers(-2, 2)
@@ -28,3 +33,27 @@ def test_columns_keep_the_keys_and_their_order(member, data):
     found = list(dict.fromkeys(map(keys.normal, data.draw(st.lists(shape, max_size=30)))))
     columns = key_columns(found)
     assert repr(columns.take(columns.order())) == repr(sorted(found, key=keys.rank))
+
+
+COLUMNS = [
+    pa.array(["b", None, "a", "", "é"]),
+    pa.array([b"b", b"a"], pa.binary(1)),
+    pa.array([0.0, None, math.nan, -1.5, math.inf]),
+    pa.array([True, None, False]),
+    pa.array([3, -3, None], pa.timestamp("ns", "UTC")),
+    pa.array([3, -3], pa.date32()),
+    pa.array([Decimal("1.5"), None, Decimal("-20.0")]),
+    pa.array([2**64 - 1, 0], pa.uint64()),
+    pa.nulls(1),
+    pa.array(range(10**6)),
+]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_tables_sort_by_many_columns_as_arrow_would(seed):
+    rng = np.random.default_rng(seed)
+    chosen = [COLUMNS[seed % len(COLUMNS)], *(COLUMNS[pick] for pick in rng.integers(len(COLUMNS), size=seed % 4 + 1))]
+    chosen += COLUMNS[-1:] * 3 * (seed % 7 == 0)
+    table = pa.table({str(n): one.take(rng.integers(len(one), size=2000)) for n, one in enumerate(chosen)})
+    expected = pc.sort_indices(table, sort_keys=[(name, "ascending") for name in table.column_names])
+    assert table_order(table, table.column_names).to_pylist() == expected.to_pylist()
