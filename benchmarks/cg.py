@@ -73,7 +73,7 @@ def iterations(folder: Path, matrix: Path, tol: float) -> None:
                 "mpi4py and SciPy, no checkpoints",
                 iteration_ms(bare),
                 "ms",
-                "at most 1; 0.85 fused",
+                "0.85",
             )
 
 

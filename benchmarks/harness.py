@@ -49,4 +49,9 @@ def newt_command(*arguments: object) -> tuple[float, dict[str, Any]]:
 
 def row(work: str, ours: float, peer: str, theirs: float, unit: str = "s", target: str = "") -> None:
     """One line of a Markdown table: work, our figure, the peer and its figure, ours over theirs, the target."""
-    print(f"| {work} | {ours:.3g} {unit} | {peer} | {theirs:.3g} {unit} | {ours / theirs:.3g} | {target} |", flush=True)
+    figures = _shown(ours, unit), peer, _shown(theirs, unit), _shown(ours / theirs)
+    print("|", " | ".join([work, *figures, target]), "|", flush=True)
+
+
+def _shown(figure: float, unit: str = "") -> str:
+    return f"{float(f'{figure:.3g}'):,.10g} {unit}".strip()

@@ -2,8 +2,8 @@
 
 python -m benchmarks.mapreduce [--megabytes 250] [--no-peers] [ROW ...]
 
-The row `small-sort` has no peer. It sorts a tenth of the size and then all of it in 512 MiB workers, and gives the
-growth in time beside that of n log n, and the most memory that a worker held beside the grant.
+The row `small-sort` has no peer, and runs by default from 1,000 MB. It sorts a tenth of the size and then all of it in
+512 MiB workers, and gives the growth in time beside that of n log n, and a worker's peak memory beside the grant.
 """
 
 import argparse
@@ -168,8 +168,8 @@ def compare(work: Work, megabytes: int, folder: Path, peer_seconds: dict[str, fl
         voted = newt(work, source, folder / "ours", "--clouds", "3", "--workers", "1")
         if not work.agree(folder / "ours", folder / work.peers[0]):
             raise RuntimeError("the voted job gave another answer")
-        row("the same, voted among 3 clouds on the same 2 cores", voted, "plain", ours, target="2.1")
-        row("the same, voted", voted, "PySpark RDD, unchecked", peer_seconds[work.peers[0]], target="0.83")
+        row("word count, voted among 3 clouds on the same 2 cores", voted, "plain", ours, target="2.1")
+        row("word count, voted", voted, "PySpark RDD, unchecked", peer_seconds[work.peers[0]], target="0.83")
 
 
 def worker_bytes() -> int:
@@ -221,7 +221,7 @@ def main() -> None:
         parser.error(f"there is no row {unknown.pop()}")
     peer_seconds: dict[str, float] = {}
     with scratch() as folder:
-        for name in arguments.rows or known:
+        for name in arguments.rows or (known if arguments.megabytes >= 1000 else WORKS):
             if name == "small-sort":
                 small_sort(arguments.megabytes, folder)
             elif arguments.no_peers:

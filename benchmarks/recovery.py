@@ -104,7 +104,7 @@ def recoveries(on: Path | None, transport: str) -> None:
                 killed, attempt = kill(handle, whole), attempt + 1
                 found.append(times_in(folder / f"computing-{attempt}")[0] - killed)
             work = f"kill -9 of a {'container' if whole else 'rank'} to computing again, {where}, {transport}"
-            row(work, median(found), "target", target, target="at most 1")
+            row(work, median(found), "target", target, target="1")
         handle.cancel()
 
 
@@ -169,9 +169,9 @@ def checkpoints(on: Path) -> None:
             killed = kill(handle, whole=True)
             restored.append(times_in(folder / f"step-6-{attempt}")[1] - killed)
         handle.cancel()
-    row("400 MB checkpoint: the pause", median(pauses), "one memory copy", copy_s, target="at most 3")
-    row("400 MB checkpoint: until committed", median(durable), "raw HDFS write", write_s, target="at most 1.5")
-    row("400 MB checkpoint: kill -9 to restored", median(restored), "raw HDFS read", read_s, target="at most 1.5")
+    row("400 MB checkpoint: the pause", median(pauses), "one memory copy", copy_s, target="3")
+    row("400 MB checkpoint: until committed", median(durable), "raw HDFS write", write_s, target="1.5")
+    row("400 MB checkpoint: kill -9 to restored", median(restored), "raw HDFS read", read_s, target="1.5")
 
 
 def main() -> None:

@@ -107,21 +107,14 @@ def spark_job() -> float:
 
 
 def main() -> None:
-    for transport, times, target in (("mpi", 20_000, "at most 3"), ("grpc", 2000, "at most 1.5")):
+    for transport, times, target in (("mpi", 20_000, "3"), ("grpc", 2000, "at most 1.5")):
         floor, step = bare(transport), ours("reduction", times, transport)
         peer = "mpi4py object alltoall" if transport == "mpi" else "bare gRPC TLS exchange"
         row(f"superstep with one reduction, {transport}", 1e6 * step, peer, 1e6 * floor["exchange"], "µs", target)
-        speed = BULK_BYTES / 1e9 / ours("bulk", 5 if transport == "mpi" else 1, transport)
-        row(
-            f"64 MiB arrays each way, {transport}",
-            speed,
-            "bare",
-            BULK_BYTES / 1e9 / floor["bulk"],
-            "GB/s",
-            "at least 0.7",
-        )
+        bulk = ours("bulk", 5 if transport == "mpi" else 1, transport)
+        row(f"64 MiB arrays each way, {transport}", 1e3 * bulk, "bare", 1e3 * floor["bulk"], "ms", "1.43")
         each = 1e6 * ours("small", 1, transport) / SMALL_MESSAGES
-        row(f"one of 100,000 pairs sent and received, {transport}", each, "target", 2, "µs", "at most 1")
+        row(f"one of 100,000 pairs sent and received, {transport}", each, "target", 2, "µs", "1")
     if "--no-peers" not in sys.argv:
         row("superstep with one reduction, grpc", 1e6 * step, "Dask actors", 1e6 * dask_actors(), "µs")
         row("superstep with one reduction, grpc", 1e6 * step, "a Spark job", 1e6 * spark_job(), "µs")

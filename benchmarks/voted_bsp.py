@@ -55,9 +55,9 @@ def main() -> None:
     _, plain_s, _ = run(Relaxes(800), 200)
     _, voted_s, report = run(Relaxes(800), 200, clouds=3)
     assert report["repair_bytes"] == 0
-    row("voted BSP: CPU time", voted_s, "plain", plain_s, target="at most 2.1")
+    row("voted BSP: CPU time", voted_s, "plain", plain_s, target="2.1")
     plain_s, voted_s = (run(Relaxes(120, 0.25), 20, clouds=clouds)[0] for clouds in (1, 3))
-    row("voted BSP: wall time, steps that sleep", voted_s, "plain", plain_s, target="at most 1.05")
+    row("voted BSP: wall time, steps that sleep", voted_s, "plain", plain_s, target="1.05")
     short, long = (run(Relaxes(length, 0.1, flip_at=15), 10, clouds=3)[2] for length in (30, 90))
     for name, unit, figure in (
         ("stretches replayed", "", lambda report: report["clouds"][2]["executions"]),

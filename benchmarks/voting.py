@@ -68,9 +68,9 @@ def traffic() -> None:
 
 def own_slots() -> None:
     plain, _ = sleeping(16, 2, scale=2)
-    row("voted, tasks that sleep", sleeping(16, 2, scale=2, clouds=3)[0], "plain", plain, target="at most 1.1")
+    row("voted, tasks that sleep", sleeping(16, 2, scale=2, clouds=3)[0], "plain", plain, target="1.1")
     slow, _ = sleeping(16, 2, scale=2, clouds=3, delay_s=0.1)
-    row("the same with 100 ms each way between clouds", slow, "plain", plain, target="at most 1.1")
+    row("voted, with 100 ms each way between clouds", slow, "plain", plain, target="1.1")
 
 
 def figures(plot: Path | None) -> None:
