@@ -22,7 +22,7 @@ import newt_yarn as newt
 from benchmarks.harness import row, scratch
 
 CHECKPOINTS = 3
-CROWD, CROWD_SUPERSTEPS = 16, 500
+CROWD, CROWD_SUPERSTEPS, ROUND = 16, 500, 50
 
 STATES: dict[str, tuple[int, Callable[[int], dict[str, Any]]]] = {
     "attributes": (100_000, lambda count: {f"x{number}": number / 2 for number in range(count)}),
@@ -68,14 +68,17 @@ class Emits(newt.Program):
 
 
 class Reduces(newt.Program):
-    """Its value is the time of a superstep."""
+    """Its value is the time of a superstep in the best round: in the first ones, warm processes are still starting."""
+
+    def __init__(self) -> None:
+        self.marks: list[float] = []
 
     @newt.step
     def start(self, comm: newt.Comm) -> object:
-        if comm.superstep == 10:
-            self.began = time.perf_counter()
-        if comm.superstep == 10 + CROWD_SUPERSTEPS:
-            return newt.done((time.perf_counter() - self.began) / CROWD_SUPERSTEPS)
+        if comm.superstep % ROUND == 0:
+            self.marks.append(time.perf_counter())
+        if comm.superstep == CROWD_SUPERSTEPS:
+            return newt.done(np.diff(self.marks).min() / ROUND)
         comm.reduce("x", 1.5)
         return self.start
 
