@@ -116,7 +116,6 @@ class Form(Protocol):
     def take(self, value: Any) -> Snapshot: ...
     def restore(self, parts: Sequence[Any], others: dict[str, Any] | None = None) -> Any: ...
     def record(self, value: Any) -> bytes: ...
-    def load_record(self, data: Any) -> Any: ...
 
 
 class Pickled:
@@ -135,9 +134,6 @@ class Pickled:
 
     def record(self, value: Any) -> bytes:
         return self.codec.dumps_quickly(value)
-
-    def load_record(self, data: Any) -> Any:
-        return self.codec.loads_quickly(data)
 
 
 def take_naming(owner: str, attributes: dict[str, Any], value: Any, form: Form) -> Snapshot:
