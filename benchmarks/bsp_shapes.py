@@ -68,7 +68,7 @@ class Emits(newt.Program):
 
 
 class Reduces(newt.Program):
-    """Its value is the time of a superstep in the best round: in the first ones, warm processes are still starting."""
+    """Its value is the time of a superstep in the best round: in some, warm processes are starting."""
 
     def __init__(self) -> None:
         self.marks: list[float] = []
