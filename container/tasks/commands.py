@@ -28,6 +28,10 @@ _LAST_LINES = 20
 _LINE_BYTES = 2000
 _COUNTER = re.compile(rb"counter:([^,]*),([^,]*),([-+]?\d+)")
 _CANNOT_RUN = (126, 127)
+_SHELL = ("/bin/bash", "--norc", "-o", "pipefail", "-c")
+"""Without pipefail, a crash early in a pipeline would lose records and still succeed."""
+_SUCCESSES = (0, 128 + signal.SIGPIPE)
+"""The second is a pipeline whose later command stopped reading."""
 
 
 def run_command(
@@ -36,14 +40,14 @@ def run_command(
     """The output, in blocks of lines that each end in LF. All of `feed` is read, even if the command quits."""
     errors = _ErrorStream(protocol.reporter_prefix)
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, shell=True, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, env=variables) as child:
+    with subprocess.Popen([*_SHELL, command], bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, env=variables) as child:
         try:
             parts = _exchange(child, feed := iter(feed), errors)
             yield from map(lines.with_lf, filter(None, lines.whole_lines(_evenly(parts))))
         except BaseException:
             _kill(child.pid)
             raise
-    if child.returncode and protocol.exit_status_matters:
+    if child.returncode not in _SUCCESSES and protocol.exit_status_matters:
         raise ProgramError(_failure(role, command, child.returncode, errors.last))
     deque(feed, maxlen=0)  # the input is digested as it is read
 
@@ -131,6 +135,8 @@ def _failure(role: str, command: str, status: int, last: Iterable[bytes]) -> str
             ". A script must be shipped with -file (the files option), "
             "and start with a #! line that names a program on the nodes and does not end in CRLF"
         )
+    elif status == 1 and "grep" in command:
+        message += ". grep does so when no line matches; to allow that, write (grep PATTERN || test $? = 1)"
     shown = "".join(f"\n  {line.decode(errors='replace')}" for line in last)
     return f"{message}. Its last lines on standard error:{shown}" if shown else message
 

@@ -220,3 +220,12 @@ def test_archives_are_unpacked_with_scripts_that_run(run, tmp_path, form):
     assert run(job, "a\t1\nb\t2\n", split_size=4).text() == b"A\t1\nB\t2\n"
     with pytest.raises(InputError, match="neither a tar nor a zip"):
         run(Streaming("cat", archives={"other": "in/text"}))
+
+
+def test_a_failure_early_in_a_pipeline_fails_the_job(run):
+    with pytest.raises(ProgramError, match="exited with status 3"):
+        run(Streaming("(head -1; exit 3) | cat"), "a\nb\n")
+    with pytest.raises(ProgramError, match=r"grep PATTERN \|\| test"):
+        run(Streaming("grep c | cat"))
+    assert run(Streaming("(grep c || test $? = 1) | cat")).text() == b""
+    assert run(Streaming("yes | head -1")).text() == b"y\t\n"
