@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO, Protocol
 
+from msgspec.structs import replace
+
 from newt_yarn.errors import InputError
 from newt_yarn.mapreduce.formats import lines
 from newt_yarn.mapreduce.plan import Piece, Plan, Source
@@ -20,13 +22,14 @@ class Digest(Protocol):
 
 def read_split(plan: Plan, index: int, open_source: Callable[[Source], BinaryIO], digest: Digest) -> Iterator[Chunk]:
     """The chunks of a split, in order. `digest` is fed the stored bytes that they came from."""
+    json_schema = next((source.schema for source in plan.sources if source.schema), None)
     schemas = {}
     if plan.columns:
         from newt_yarn.mapreduce import tables
 
         schemas = {format: tables.read_schema(data) for format, data in plan.columns.items()}
     for piece in plan.splits[index]:
-        source = plan.sources[piece.source]
+        source = replace(plan.sources[piece.source], schema=json_schema)
         try:
             file = open_source(source)
         except (FileNotFoundError, PermissionError, IsADirectoryError) as error:

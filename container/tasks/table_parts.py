@@ -58,6 +58,8 @@ def finish_parquet(part: PartWriter, schemas: list[Any]) -> Part:
             schema = with_leaves(tables.common_schema(schemas), _with_all_digits)
     elif not isinstance(schema, pa.Schema):
         raise ProgramError(f"output_schema must be a pyarrow.schema, not {type(schema).__name__}")
+    elif extra := [name for made in schemas for name in made.names if name not in schema.names]:
+        raise ProgramError(f"the job made a column {extra[0]!r}, which its output_schema lacks")
     try:
         with pq.ParquetWriter(part.parquet_path, schema, compression="snappy") as writer:
             conformed = (tables.conform(table, schema) for table in _stored_tables(part))

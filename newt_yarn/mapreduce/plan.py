@@ -34,7 +34,7 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     format: Format
     csv: CsvLayout | None = None
     schema: bytes | None = None
-    """For JSON Lines that a job reads as tables: their Arrow schema, serialised."""
+    """For JSON Lines that a job reads as tables: their Arrow schema, serialised. A plan may keep it in one alone."""
     partition: dict[str, tuple[ColumnType, int | bool | str | None]] = {}
     """The columns that folders such as `day=1/` give: the type and the value of each."""
 

@@ -32,7 +32,7 @@ def make_plan(
         shipped.append(job.for_input([] if stages else sources, open_source, encoding, reducers))
         stages.append(Stage(maps, reducers))
         maps = reducers or maps
-    plan = Plan(sources, splits, stages, encoding, options.output_format or "text")
+    plan = Plan(_with_one_schema(sources), splits, stages, encoding, options.output_format or "text")
     if wanted := jobs[0].input_columns:
         from newt_yarn.mapreduce.columns import schemas_of
 
@@ -40,6 +40,12 @@ def make_plan(
     if options.memory < _SMALL_GRANT:
         plan = msgspec.structs.replace(plan, window=_SMALL_WINDOW)
     return plan, shipped
+
+
+def _with_one_schema(sources: list[Source]) -> list[Source]:
+    """All JSON Lines share it, and a copy for each file would swell the manifest."""
+    first = next((source for source in sources if source.schema), None)
+    return [source if source is first else msgspec.structs.replace(source, schema=None) for source in sources]
 
 
 def _default_reducers(sources: list[Source]) -> int:

@@ -106,6 +106,11 @@ def test_files_as_people_save_them(tmp_path, text):
     assert records_of(write(tmp_path / "a.csv", text.lstrip("\ufeff").encode("utf-16")), encoding="utf-16") == expected
 
 
+def test_booleans_and_missing_values_after_a_space(tmp_path):
+    path = write(tmp_path / "a.csv", "id, paid, n\n1, false, NA\n2, true, 3\n3, , \n")
+    assert [(row["paid"], row["n"]) for row in records_of(path)] == [(False, None), (True, 3), (None, None)]
+
+
 def test_row_labels_are_kept(tmp_path):
     assert records_of(write(tmp_path / "a.csv", ",n\nx,1\n")) == [{"column_1": "x", "n": 1}]
 

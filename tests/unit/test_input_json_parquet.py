@@ -44,6 +44,13 @@ def test_json_tables_share_one_schema(tmp_path, monkeypatch):
     ]
 
 
+def test_json_files_share_one_schema_that_is_stored_once(tmp_path):
+    write(tmp_path / "a.jsonl", '{"a": 1}')
+    write(tmp_path / "b.jsonl", '{"b": 2}')
+    assert pa.concat_tables(tables_of(tmp_path, split_size=8)).to_pydict() == {"a": [1, None], "b": [None, 2]}
+    assert sum(source.schema is not None for source in plan_of(tmp_path).sources) == 1
+
+
 @pytest.mark.parametrize(
     ("late", "survey", "cause"),
     [

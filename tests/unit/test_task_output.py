@@ -114,6 +114,12 @@ def test_parquet_parts_that_differ_need_a_schema(run):
     assert [pq.read_schema(path) for path in outcome.output.glob("part-*")] == [schema] * 20
 
 
+def test_a_schema_drops_no_column(run):
+    job = job_of(BatchMapReduce, map=lambda batch: pa.table({"a": [1], "b": [2]}), output_schema=pa.schema({"a": "i1"}))
+    with pytest.raises(ProgramError, match="a column 'b', which its output_schema lacks"):
+        run(job, output_format="parquet")
+
+
 def failing(*_):
     raise ZeroDivisionError
 

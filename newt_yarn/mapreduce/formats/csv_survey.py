@@ -83,7 +83,9 @@ def _classify_all(rows: Iterable[_Rows]) -> dict[str, Seen]:
 
 def _batches(rows: Iterable[_Rows]) -> Iterator[list[_Rows]]:
     """Small files with the same columns are read together, since each parse and each look has a fixed cost."""
-    for _, alike in itertools.groupby(rows, lambda one: (one[1].delimiter, list(one[1].columns.items()))):
+    for _, alike in itertools.groupby(
+        rows, lambda one: (one[1].delimiter, one[1].padded, list(one[1].columns.items()))
+    ):
         batch, size = [], 0
         for block, layout in alike:
             batch.append((block, layout))

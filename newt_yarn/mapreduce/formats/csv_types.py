@@ -58,7 +58,9 @@ def type_for(seen: Seen) -> ColumnType:
 def read_cells(block: Block, layout: CsvLayout) -> Any:
     """The rows as text, with nulls for missing values, for `classify`."""
     conversion = pyarrow.csv.ConvertOptions(
-        column_types=dict.fromkeys(layout.columns, "string"), null_values=_MISSING, strings_can_be_null=True
+        column_types=dict.fromkeys(layout.columns, "string"),
+        null_values=_spellings(_MISSING, layout),
+        strings_can_be_null=True,
     )
     return csv_rows.parse(block, layout, conversion)
 
@@ -69,9 +71,9 @@ def read_typed(block: Block, layout: CsvLayout) -> Any:
     conversion = pyarrow.csv.ConvertOptions(
         column_types={name: "string" if kind == "decimal_comma" else kind for name, kind in kinds.items()},
         include_columns=list(kinds),
-        null_values=_MISSING,
-        true_values=_TRUE,
-        false_values=_FALSE,
+        null_values=_spellings(_MISSING, layout),
+        true_values=_spellings(_TRUE, layout),
+        false_values=_spellings(_FALSE, layout),
     )
     table = csv_rows.parse(block, layout, conversion)
     cells = read_cells(block, layout) if "decimal_comma" in kinds.values() else None
@@ -90,7 +92,7 @@ def classify(column: Any, layout: CsvLayout) -> Seen:
         return NOTHING
     if (seen := _classify_numbers(cells)) != Seen.TEXT:
         return seen
-    if pc.all(pc.match_substring_regex(cells, f"^({'|'.join(_TRUE + _FALSE)})$")).as_py():
+    if pc.all(pc.match_substring_regex(cells, f"^({'|'.join(_spellings(_TRUE + _FALSE, layout))})$")).as_py():
         return Seen.BOOLEAN
     # Where the comma is the decimal mark, spreadsheets delimit with semicolons.
     if layout.delimiter == ";" and not pc.any(pc.match_substring(cells, ".")).as_py():
@@ -106,6 +108,10 @@ def first_misfit(column: Any, layout: CsvLayout, kind: ColumnType) -> int | None
     if kind == "string" or not overflows(len(column)):
         return None
     return bisect.bisect_left(range(len(column)), True, key=overflows)
+
+
+def _spellings(words: list[str], layout: CsvLayout) -> list[str]:
+    return words + [f" {word}" for word in words if layout.padded]
 
 
 def _with_points(cells: Any) -> Any:
