@@ -20,8 +20,10 @@ import msgspec
 import xxhash
 
 from newt_yarn.errors import ProgramError
-from newt_yarn.shipping import modules
+from newt_yarn.shipping import modules, settings
 from newt_yarn.shipping.codec import Codec, Name, is_importable
+
+_SETTINGS = "settings.pickle"
 
 
 class Survey:
@@ -93,6 +95,8 @@ def pack(code: Code, found: Survey, earlier: bytes | None = None) -> bytes:
             entries = {name: archive.read(name) for name in archive.namelist()} | entries
         classes = msgspec.json.decode(entries["index.json"], type=_Index).classes
     entries[f"class-{len(classes)}.pickle"] = Codec({}).dumps((code.kind, code.codec.definitions))
+    if changed := settings.changed(files):
+        entries[_SETTINGS] = _pickled_settings(code, changed)
     classes.append((code.kind.__module__, code.kind.__qualname__))
     _succeed(code, classes[:-1])
     origins = {inner: str(path) for inner, path in files.items()}
@@ -102,6 +106,14 @@ def pack(code: Code, found: Survey, earlier: bytes | None = None) -> bytes:
         for name, data in sorted(entries.items()):
             archive.writestr(zipfile.ZipInfo(name), data)
     return file.getvalue()
+
+
+def _pickled_settings(code: Code, changed: settings.Settings) -> bytes:
+    try:
+        return code.codec.dumps(changed)
+    except Exception as error:
+        names = ", ".join(map(".".join, changed))
+        raise ProgramError(f"this process has changed {names}, which cannot be sent with the job ({error})") from None
 
 
 def load(packed: bytes, folder: Path, *, first: bool = True, beside: Sequence[Path] = ()) -> Code:
@@ -123,6 +135,8 @@ def load(packed: bytes, folder: Path, *, first: bool = True, beside: Sequence[Pa
     origins = {str(folder / "modules" / inner): origin for inner, origin in index.origins.items()}
     code = Code(kind, Codec(definitions), origins)
     _succeed(code, index.classes[:-1])
+    if first and (folder / _SETTINGS).exists():
+        settings.apply(code.codec.loads((folder / _SETTINGS).read_bytes()))
     for number in reversed(range(len(index.classes) - 1)):  # for what the new code no longer defines
         if index.classes[number][0] == "__main__":
             with suppress(Exception):
