@@ -15,6 +15,7 @@ from newt_yarn.mapreduce.jobs import MapReduce, Pairs
 from .chunks import Chunk
 from .raised import blaming
 from .runs import FRAME_WEIGHT
+from .yielded import FIXED, as_it_is
 
 _MAP_PAIRS = 2048
 _REDUCE_PAIRS = 256
@@ -29,11 +30,12 @@ class Batch(NamedTuple):
     """Of the values."""
 
 
-def mapped(job: MapReduce, chunks: Iterator[Chunk]) -> Iterator[Batch]:
+def mapped(job: MapReduce, chunks: Iterator[Chunk], is_last: bool) -> Iterator[Batch]:
+    """`is_last` says that no shuffle follows."""
     step = 1
     for chunk in chunks:
         running.context().source = chunk.source
-        mapper = _Mapper(job.map, chunk)
+        mapper = _Mapper(job.map, chunk, is_last)
         while batch := mapper.take(step):
             step = _next_step(batch, step, _MAP_PAIRS)
             yield batch
@@ -58,7 +60,7 @@ def reduced(job: MapReduce, groups: Iterator[tuple[Any, Iterator[Any]]]) -> Iter
         keys: list[Any] = []
         given: list[Any] = []
         with blaming(where):
-            if not _collect(islice(pairs, step), keys, given, where):
+            if not _collect(islice(pairs, step), keys, given, where, True):
                 return
         batch = _weighed(keys, given)
         step = _next_step(batch, step, _REDUCE_PAIRS)
@@ -89,7 +91,8 @@ def not_a_pair(found: Any, where: str) -> ProgramError:
 
 
 class _Mapper:
-    def __init__(self, function: Callable[[Any], Iterable[Any] | None], chunk: Chunk) -> None:
+    def __init__(self, function: Callable[[Any], Iterable[Any] | None], chunk: Chunk, is_last: bool) -> None:
+        self._is_last = is_last
         self._chunk = chunk
         self._index = 0
         self._output: Iterator[Any] = iter(())
@@ -100,11 +103,11 @@ class _Mapper:
         keys: list[Any] = []
         held: list[Any] = []
         with blaming(self._where):
-            _collect(islice(self._pairs, count), keys, held, self._where)
+            _collect(islice(self._pairs, count), keys, held, self._where, self._is_last)
             # A batch ends with a record, so that it is the same whatever order the record's pairs come in,
             # as from a set. Only a record with a huge output is cut.
             step, weight = 32, 0
-            while _collect(islice(self._output, step), keys, held, self._where) == step:
+            while _collect(islice(self._output, step), keys, held, self._where, self._is_last) == step:
                 weight += values.weigh(keys[-step:]) + values.weigh(held[-step:])
                 if weight > _RECORD_WEIGHT:
                     break
@@ -122,11 +125,17 @@ class _Mapper:
         return f"map of {self._chunk.where(self._index)}"
 
 
-def _collect(pairs: Iterator[Any], keys: list[Any], held: list[Any], where: Callable[[], str]) -> int:
+def _collect(pairs: Iterator[Any], keys: list[Any], held: list[Any], where: Callable[[], str], any_keys: bool) -> int:
+    """Without `any_keys` they are for the shuffle, which refuses those that could change."""
     before = len(keys)
+    fixed_key = fixed_value = None  # the types last seen to need no copy, since `is` costs a pair least
     for pair in pairs:
         match pair:  # unlike unpacking, this refuses a string of two characters
             case (key, value):
+                if any_keys and type(key) is not fixed_key:
+                    key, fixed_key = (key, type(key)) if type(key) in FIXED else (as_it_is(key), None)
+                if type(value) is not fixed_value:
+                    value, fixed_value = (value, type(value)) if type(value) in FIXED else (as_it_is(value), None)
                 keys.append(key)
                 held.append(value)
             case _:

@@ -66,8 +66,9 @@ def run_map(work: Workplace, stage: int, index: int, earlier: Path | None, folde
     else:
         chunks = read_earlier(earlier, stage, index, digest)
     with _task(work, stage, index, folder, is_map=True) as (job, scratch):
-        outputs = _mapped(job, chunks)
-        if not (reducers := work.plan.stages[stage].reducers):
+        reducers = work.plan.stages[stage].reducers
+        outputs = _mapped(job, chunks, is_last=not reducers)
+        if not reducers:
             part = _write_part(work.plan, stage, index, job, outputs, folder)
             return MapResult([], part, digest.digest())
         partitions = Partitions(reducers, scratch)
@@ -122,7 +123,7 @@ def _task(work: Workplace, stage: int, index: int, folder: Path, *, is_map: bool
         yield job, scratch
 
 
-def _mapped(job: Job, chunks: Iterator[Chunk]) -> Iterator[Any]:
+def _mapped(job: Job, chunks: Iterator[Chunk], is_last: bool) -> Iterator[Any]:
     if isinstance(job, BatchMapReduce):
         from . import batches
 
@@ -130,7 +131,7 @@ def _mapped(job: Job, chunks: Iterator[Chunk]) -> Iterator[Any]:
     if isinstance(job, TaskJob):
         return pairs.rebatched(job.map_task(chunks))
     assert isinstance(job, MapReduce)
-    return pairs.mapped(job, chunks)
+    return pairs.mapped(job, chunks, is_last)
 
 
 def _write_part(plan: Plan, stage: int, index: int, job: Job, outputs: Iterator[Any], folder: Path) -> Part:

@@ -22,6 +22,7 @@ from .pairs import Batch, not_a_pair, rebatched
 from .raised import blaming
 from .runs import Partitions
 from .sorting import code_order
+from .yielded import FIXED, as_it_is
 
 _PAIR_BYTES = 24
 """A pair's code, and what sorting by it takes."""
@@ -151,7 +152,7 @@ def _combined(combine: Any, found: list[Any], groups: Iterator[list[Any]]) -> tu
                     case (same, value):
                         if same is not key and [keys.normal(same)] != [key]:
                             raise ProgramError(f"{where()} must keep that key, but gave {values.shown(same)}")
-                        combined.append(value)
+                        combined.append(value if type(value) in FIXED else as_it_is(value))
                     case _:
                         raise not_a_pair(pair, where())
             ends.append(len(combined))

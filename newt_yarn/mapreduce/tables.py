@@ -65,7 +65,10 @@ def common_schema(schemas: Sequence[Any]) -> Any:
     first, *others = dict.fromkeys(schemas)
     for other in others:
         if sorted(other.names) != sorted(first.names):
-            raise ProgramError(f"the job made tables with different columns: {first.names} and {other.names}")
+            raise ProgramError(
+                f"the job made tables with different columns: {first.names} and {other.names}; "
+                "if the files differ, give the job input_columns"
+            )
     try:
         return pa.unify_schemas([first, *others], promote_options="permissive") if others else first
     except pa.ArrowException as error:

@@ -1,0 +1,48 @@
+"""A pair is stored some time after it is yielded, and its code may change or reuse the objects meanwhile."""
+
+import copy
+from collections import Counter, OrderedDict, defaultdict
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from types import NoneType
+from typing import Any
+
+import numpy as np
+
+FIXED = frozenset([NoneType, bool, int, float, complex, str, bytes, date, datetime, time, timedelta, Decimal])
+
+_MAPPINGS = (dict, Counter, OrderedDict, defaultdict)
+_FLAT = (set, bytearray, np.ndarray)
+_SHALLOW = 5
+"""Any deeper, a value may contain itself."""
+
+_are_fixed = FIXED.issuperset
+
+
+def as_it_is(value: Any, depth: int = 0) -> Any:
+    """An equal value that shares nothing changeable with this one. What cannot be stored is left to be refused."""
+    kind = type(value)
+    if kind in FIXED or (kind is tuple and _are_fixed(map(type, value))):
+        return value
+    if depth == _SHALLOW:
+        try:
+            return copy.deepcopy(value)
+        except (RecursionError, TypeError):
+            return value
+    if kind in _MAPPINGS:
+        copied = value.copy()
+        if not _are_fixed(map(type, value.values())):
+            for key, member in value.items():
+                if type(member) not in FIXED:
+                    copied[key] = as_it_is(member, depth + 1)
+        return copied
+    if kind is list:
+        return value.copy() if _are_fixed(map(type, value)) else [as_it_is(member, depth + 1) for member in value]
+    if isinstance(value, tuple):
+        return tuple.__new__(kind, [as_it_is(member, depth + 1) for member in value]) if _is_plain(kind) else value
+    return value.copy() if kind in _FLAT else value
+
+
+def _is_plain(kind: type) -> bool:
+    """Not the tuples that are written in C, such as a `struct_time`."""
+    return kind is tuple or hasattr(kind, "_fields")

@@ -1,0 +1,76 @@
+"""Code may change what it has yielded."""
+
+from collections import Counter, namedtuple
+
+import numpy as np
+import pytest
+
+from newt_yarn.mapreduce.jobs import MapReduce
+from tests.task_driver import drive
+
+Held = namedtuple("Held", "number members")
+
+
+def deep(inner):
+    return [[[[[[[inner]]]]]]]
+
+
+class Reuses(MapReduce):
+    def __init__(self, wrap):
+        self.wrap = wrap
+
+    def map(self, line):
+        held, counts, array = [], Counter(), np.zeros(1)
+        for word in line.split():
+            held.append(word)
+            counts[word] += 1
+            array += 1
+            yield word, None
+            yield word, (self.wrap(held), counts, array)
+
+
+class ReusesKeys(MapReduce):
+    def map(self, line):
+        row = {}
+        for row["word"] in line.split():
+            yield row, None
+
+
+class Accumulates(MapReduce):
+    def map(self, line):
+        shared = [1]
+        for word in line.split():
+            yield word, shared
+
+    def combine(self, word, lists):
+        first = next(lists)
+        for other in lists:
+            first += other
+        yield word, first
+        first.clear()
+
+    def reduce(self, word, lists):
+        so_far = []
+        for one in next(lists):
+            so_far.append(one)
+            yield word, so_far
+
+
+@pytest.fixture
+def records(tmp_path):
+    (tmp_path / "in").write_text("a b a\n")
+    return lambda job: drive(job, tmp_path / "in", tmp_path / "job").records()
+
+
+@pytest.mark.parametrize("wrap", [lambda held: held, lambda held: {"k": held}, lambda held: Held(1, held), deep])
+def test_values(records, wrap):
+    found = [(*value[:2], value[2][0]) for _, value in records(Reuses(wrap)) if value]
+    assert found == [(wrap([*words]), Counter(words), len(words)) for words in ("a", "ab", "aba")]
+
+
+def test_the_keys_of_a_map_only_job(records):
+    assert records(ReusesKeys()) == [({"word": word}, None) for word in "aba"]
+
+
+def test_combine_and_reduce(records):
+    assert records(Accumulates()) == [("a", [1]), ("a", [1, 1]), ("b", [1])]
