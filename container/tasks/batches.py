@@ -22,6 +22,7 @@ from .merging import merge
 from .raised import blaming
 from .rows import Rows, rank_of, read_rows, with_normal_keys
 from .runs import Partitions, Run
+from .yielded import table_as_it_is
 
 _COLUMN_BYTES = 1024
 """What a column takes, however short."""
@@ -91,7 +92,7 @@ def _called(function: Callable[[Table], Any], table: Table, where: Callable[[], 
             if not isinstance(output, pa.Table | pa.RecordBatch):
                 raise ProgramError(f"{where()} must yield Arrow tables or batches, but gave {values.shown(output)}")
             if output.num_columns:
-                yield tables.plain(output)
+                yield table_as_it_is(tables.plain(output))
 
 
 def _map_place(chunk: Chunk) -> str:

@@ -3,9 +3,10 @@
 from collections import Counter, namedtuple
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
-from newt_yarn.mapreduce.jobs import MapReduce
+from newt_yarn.mapreduce.jobs import BatchMapReduce, MapReduce
 from tests.task_driver import drive
 
 Held = namedtuple("Held", "number members")
@@ -74,3 +75,21 @@ def test_the_keys_of_a_map_only_job(records):
 
 def test_combine_and_reduce(records):
     assert records(Accumulates()) == [("a", [1]), ("a", [1, 1]), ("b", [1])]
+
+
+class ReusesAnArray(BatchMapReduce):
+    key = "number"
+
+    def map(self, batch):
+        array = np.zeros(2)
+        for number in range(3):
+            array[:] = number
+            table = pa.table({"number": array, "list": pa.FixedSizeListArray.from_arrays(array, 1)})
+            yield table.slice(number % 2)
+
+    def reduce(self, table):
+        yield table
+
+
+def test_tables_over_a_reused_array(records):
+    assert records(ReusesAnArray()) == [(number, [number]) for number in (0, 0, 1, 2, 2)]
