@@ -1,7 +1,6 @@
 """What any job's core hears and orders. Events are in the past tense, commands in the imperative."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 from newt_yarn.errors import NewtError
 from newt_yarn.protocol import control_pb2
@@ -81,8 +80,3 @@ class End(Command):
     """The job has finished, or has failed with this error."""
 
     error: NewtError | None = None
-
-
-class Core(Protocol):
-    def handle(self, event: Event, now: float) -> list[Command]:
-        """`now` is in seconds, and stands still while the master itself is paused."""

@@ -48,7 +48,7 @@ class Journal:
         """The number of the first entry given, which is past `seen` for a client that has fallen far behind."""
         behind = min(self.count - min(seen, self.count), len(self._recent))
         size, entries = 0, []
-        for line in itertools.islice(self._recent, len(self._recent) - behind, None):
+        for line in reversed(list(itertools.islice(reversed(self._recent), behind))):
             entries.append(line)
             if (size := size + len(line)) > _UPDATE_BYTES:
                 break

@@ -8,7 +8,8 @@ from newt_yarn.protocol import tls
 from newt_yarn.report import Report
 from newt_yarn.storage.jobdir import Generation, Job, JobDir, Launch
 
-from .events import Command, Core, Event
+from .core import Core
+from .events import Command, Event
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from newt_yarn.report import Report
 from newt_yarn.storage.jobdir import JobDir
 from newt_yarn.voting.manifest import SignedManifest
 
-from .events import Core
+from .core import Core
 from .recorder import Recorder
 from .roles import Setting
 

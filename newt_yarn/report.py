@@ -91,9 +91,8 @@ def seconds(created: float, computing_since: float, now: float) -> dict[str, flo
 def error_of(report: Report) -> errors.NewtError:
     """The exception for a job that did not finish. It carries the report."""
     kind = report["error_type"] or errors.NewtError.__name__
-    error = errors.BY_NAME.get(kind, errors.NewtError)(
-        (report["error"] or f"the job is {report['state']}").removeprefix(f"{kind}: ")
-    )
+    text = report["error"] or f"the job is {report['state']}; go on with `newt resume JOB_DIR`"
+    error = errors.BY_NAME.get(kind, errors.NewtError)(text.removeprefix(f"{kind}: "))
     error.report = report
     return error
 

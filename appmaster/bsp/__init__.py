@@ -1,1 +1,1 @@
-"""The master of a BSP job. All but `storage` and `role` is pure: no socket, file, clock or random source."""
+"""The master of a BSP job. The core is `recovery`; all but `storage` and `role` is pure."""

@@ -2,12 +2,15 @@
 
 - An exception is retried once. The same one at the same place and superstep ends the job.
 - Other failures are counted, and the count starts afresh at a commit beyond every earlier one.
-- Preemption is free.
+- Preemption is free. A second kill for memory ends the job.
+- A checkpoint that cannot be stored is skipped, until none has been stored for ten minutes.
 """
 
 from newt_yarn.errors import ClusterError, NewtError, ProgramError
 
-RETRIES = 8
+from ..patience import RETRIES
+
+_STORAGE_PATIENCE_S = 600.0
 
 
 class Budget:
@@ -17,12 +20,20 @@ class Budget:
         self._charges: list[tuple[str, bool]] = []
         """For each failure: the lost container, if any, and whether the user's code is suspect."""
         self._memory_kills = 0
+        self.failed_checkpoints = 0
+        self._failing: tuple[float, int] | None = None
+        """Since when checkpoints have failed, and how many of them were final."""
+
+    @property
+    def storage_is_failing(self) -> bool:
+        return self._failing is not None
 
     @property
     def spent(self) -> int:
         return len(self._charges)
 
     def committed(self, superstep: int) -> None:
+        self._failing = None
         if superstep > self._furthest:
             self._furthest = superstep
             self._charges.clear()
@@ -50,3 +61,11 @@ class Budget:
         if self._memory_kills < 2:
             return None
         return ClusterError(f"{message}\nGo on with more memory: newt resume JOB_DIR --memory SIZE")
+
+    def checkpoint_failed(self, message: str, final: bool, now: float) -> NewtError | None:
+        self.failed_checkpoints += 1
+        since, finals = self._failing or (now, 0)
+        self._failing = since, finals + final
+        if now - since <= _STORAGE_PATIENCE_S and finals + final < RETRIES:
+            return None
+        return ClusterError(f"{'the result' if final else 'checkpoints'} could not be stored: {message}")

@@ -6,7 +6,6 @@ Invariants:
   fill the vacant ranks, and start all ranks from the newest commit.
 - An epoch does not start while a commit is under way, so it starts from a checkpoint that is kept.
 - A job that has had a checkpoint never starts from the beginning again.
-- After End it orders nothing.
 """
 
 from collections.abc import Callable
@@ -22,28 +21,18 @@ from newt_yarn.protocol.control_pb2 import Empty, Failed, Manifest, Settle
 from newt_yarn.storage.jobdir import Launch
 from newt_yarn.units import show_size
 
-from ..events import (
-    Command,
-    ContainerGranted,
-    ContainerJoined,
-    ContainerLost,
-    End,
-    Event,
-    Note,
-    Reported,
-    Ticked,
-)
+from ..core import Core
+from ..events import Command, ContainerGranted, ContainerJoined, ContainerLost, Event, Reported, Ticked
 from ..membership import FAILED_LAUNCHES, REPLACEMENT_PATIENCE, Membership
+from ..patience import back_off_s
 from .budget import Budget
 from .commits import CommitEnded, Commits, Settled
 from .epochs import Epochs
 from .pace import Pace
 
-_SPARES_AFTER_S = 1.0  # a short job is over before a spare could help it
+_SPARES_AFTER_S = 3.0  # a short job is over before a spare could help it
 _ECHO_S = 1.0
 _STACK_DUMP_S = 0.3
-_STORAGE_PATIENCE_S = 600.0
-_FINAL_COMMIT_TRIES = 8
 _STACKS_DUMPED = 8
 
 _HOPELESS: dict[int, type[NewtError]] = {
@@ -69,9 +58,9 @@ class Stored:
     damage: str = ""
 
 
-class Recovery:
+class Recovery(Core):
     def __init__(self, options: Options, launch: Launch, stored: Stored, nonce: str, now: float) -> None:
-        self._out: list[Command] = []
+        super().__init__(now)
         self._options = options
         self._launch = launch
         self._stored = stored
@@ -85,30 +74,14 @@ class Recovery:
         newest = self._commits.newest
         self._pace.restart(newest.superstep if newest else 0)
         self._computing_since = newest.computing_since if newest and newest.launch == launch.number else 0.0
-        self._now = self._advanced_at = now
+        self._advanced_at = now
         self._most_prepared = 0
         self._spares_at: float | None = None
         self._not_before = 0.0
         self._deferred: tuple[float, Callable[[], None]] | None = None
         self._unread: int | None = None
-        self._failing: tuple[float, int] | None = None
-        """Since when checkpoints have failed, and how many of them were final."""
-        self._failed_checkpoints = 0
         self._committed_at: float | None = None
         self._figures: dict[str, Any] = {}
-        self._begun = self._ended = False
-
-    def handle(self, event: Event, now: float) -> list[Command]:
-        self._now = now
-        if not self._begun:
-            self._begin()
-        if not self._ended:
-            self._react(event)
-        if not self._ended:
-            self._proceed()
-        commands = self._out[:]
-        self._out.clear()
-        return commands
 
     def report(self, now: float) -> report.Report:
         newest, epochs = self._commits.newest, self._epochs
@@ -116,7 +89,7 @@ class Recovery:
             "seconds": report.seconds(self._launch.created, self._computing_since, now),
             "supersteps": self._pace.superstep,
             "recoveries": max(0, self._attempts - 1),
-            "failed_checkpoints": self._failed_checkpoints,
+            "failed_checkpoints": self._budget.failed_checkpoints,
             "ranks": self._options.ranks,
             **manifests.report_fields(newest),
         }
@@ -139,7 +112,6 @@ class Recovery:
         }
 
     def _begin(self) -> None:
-        self._begun = True
         newest, damage = self._commits.newest, self._stored.damage
         if damage and newest is None:
             self._end(IntegrityError(f"no checkpoint is readable: {damage}"))
@@ -303,19 +275,15 @@ class Recovery:
         else:
             assert self._commits.newest
             self._budget.committed(self._commits.newest.superstep)
-            self._committed_at, self._failing = self._now, None
+            self._committed_at = self._now
         if settled.epoch == self._epochs.epoch and not self._ended:
             self._epochs.send_all(control_pb2.Command(settle=Settle(committed=not settled.error)))
 
     def _checkpoint_failed(self, settled: Settled) -> None:
-        self._failed_checkpoints += 1
-        if self._failing is None:
+        if not self._budget.storage_is_failing:
             self._note(f"a checkpoint failed, and the job goes on without it: {settled.error}")
-        since, finals = self._failing or (self._now, 0)
-        self._failing = since, finals + settled.final
-        if self._now - since > _STORAGE_PATIENCE_S or self._failing[1] >= _FINAL_COMMIT_TRIES:
-            what = "the result" if settled.final else "checkpoints"
-            self._end(ClusterError(f"{what} could not be stored: {settled.error}"))
+        if error := self._budget.checkpoint_failed(settled.error, settled.final, self._now):
+            self._end(error)
 
     def _recover(self, reason: str, verdict: NewtError | None) -> None:
         if verdict:
@@ -328,15 +296,8 @@ class Recovery:
         self._epochs.advance()
 
     def _back_off(self) -> None:
-        self._not_before = self._now + min(0.25 * 2.0**self._budget.spent, 30.0)
+        self._not_before = self._now + back_off_s(self._budget.spent)
 
     def _defer(self, delay_s: float, action: Callable[[], None]) -> None:
         """Does this later, unless the epoch has ended by then."""
         self._deferred = self._deferred or (self._now + delay_s, action)
-
-    def _note(self, text: str) -> None:
-        self._out.append(Note(text))
-
-    def _end(self, error: NewtError | None) -> None:
-        self._ended = True
-        self._out.append(End(error))

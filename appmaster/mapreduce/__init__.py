@@ -1,1 +1,1 @@
-"""The master of a MapReduce job. `scheduler`, `workers`, `supply` and `backlog` are pure."""
+"""The master of a MapReduce job. The core is `scheduler`; all but `locality`, `storage` and `role` is pure."""

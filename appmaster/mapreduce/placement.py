@@ -31,7 +31,8 @@ class Placement:
         """How often each host has voted on an undecided task, or is about to."""
         if task not in self._voter.course.undecided:
             return Counter()
-        return Counter([*self._voter.hosts_heard_on(task), *(worker.host for worker in self._workers.on(task))])
+        voted = [vote.host for vote in self._voter.own_votes(task)]
+        return Counter(voted + [worker.host for worker in self._workers.on(task)])
 
     def may_vote_again(self, host: str, task: int, used: Counter[str]) -> bool:
         return not self._workers.on(task) and all(used[other] >= used[host] for other in self.usable())

@@ -15,8 +15,8 @@ from newt_yarn.mapreduce.records import check_parts
 from newt_yarn.protocol.voting_pb2 import File
 
 from ..events import Command, Event, Note
+from ..patience import RETRIES, back_off_s
 from ..voting.voter import Voter
-from .retries import RETRIES, back_off_s
 from .supply import Supply
 
 

@@ -37,6 +37,9 @@ from ..events import (
     Ticked,
 )
 
+AHEAD = 4
+"""How many stretches a replica may be past the last certificate."""
+
 ContainerEvent = ContainerGranted | ContainerJoined | ContainerLost | Reported
 
 
@@ -68,9 +71,15 @@ class Made:
     cast: bool = False
 
 
+def name_of(slot: int) -> str:
+    """What stands for the host in a replica's votes."""
+    return f"replica {slot}"
+
+
 class Replica:
     def __init__(self, slot: int, away_from: frozenset[str], new_name: Callable[[], str], out: list[Command]) -> None:
         self.slot = slot
+        self.name = name_of(slot)
         self.core: Recovery | None = None
         self.serial = 0
         self.next = 0
@@ -180,7 +189,7 @@ class Replica:
                 self.attempts, self.recoveries, self._started = count, self.recoveries + self._started, True
             case Note(text) if not text.startswith("a new master"):
                 text = text.replace(", and the job goes on without it", "")
-                self._out.append(Note(f"replica {self.slot}: {text}" if self.slot else text))
+                self._out.append(Note(f"{self.name}: {text}" if self.slot else text))
             case End(ProgramError() | InputError() as error):
                 self.made[self.next] = self._made(_outcome_of(error), None, str(error))
                 self.next, self._over = self.next + 1, True
@@ -210,8 +219,8 @@ class Replica:
 
     def _hosts(self) -> str:
         assert self.core
-        placed = [one for one in self.core.report(self._now)["containers"] if one["rank"] is not None]
-        return "\n".join(f"{one['rank']} {one['host']}" for one in sorted(placed, key=lambda one: -one["rank"]))
+        containers = self.core.report(self._now)["containers"]
+        return stretches.detail_of({one["rank"]: one["host"] for one in containers if one["rank"] is not None})
 
 
 def _outcome_of(error: NewtError) -> Outcome:

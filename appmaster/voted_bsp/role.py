@@ -15,8 +15,9 @@ from ..bsp.recovery import RecordAttempts
 from ..events import Command, Event
 from ..roles import Setting
 from ..voting.station import Station, file_chunks
-from .conductor import Conductor, DeleteStates, ObtainState, StatesDeleted
+from .conductor import Conductor
 from .replica import StoreManifest
+from .states import DeleteStates, ObtainState, StatesDeleted
 from .storage import StateStore, Wanted
 
 

@@ -17,8 +17,8 @@ from newt_yarn.voting import stretches
 
 from ..bsp.recovery import RecordAttempts
 from ..events import Event
-from .conductor import DeleteStates, ObtainState, StateObtained
 from .replica import ManifestStored, StoreManifest
+from .states import DeleteStates, ObtainState, StateObtained
 
 _CONTENT_NAME = re.compile(r"(shards|records)/\d{1,20}-[0-9a-f]{64}")
 _PARALLEL_CHECKS = 8

@@ -1,1 +1,1 @@
-"""Voting between clouds, for any kind of task. All but `gateway` is pure."""
+"""Voting between clouds, for any task. It begins at `voter`; all but `station`, `gateway` and `archive` is pure."""

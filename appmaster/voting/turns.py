@@ -20,6 +20,11 @@ from newt_yarn.voting.quorum import Quorum, Voter
 _SLOWER = 3  # a peer may take this many times as long as the fastest voter did
 
 
+def patience_s(timeout_s: float, fastest_s: float, timeouts: int) -> float:
+    """How long to wait for a vote on a task, after its first one and so many timeouts."""
+    return (timeout_s + _SLOWER * fastest_s) * 2.0**timeouts
+
+
 class Turns:
     def __init__(self, quorum: Quorum, me: int, launch: int, timeout_s: float, now: float) -> None:
         self.owed: dict[int, int] = {}
@@ -63,7 +68,7 @@ class Turns:
             # A claim is the voter's own, but no task can have run for longer than the job.
             seconds = min(now - self._began, *(max(0, ballot.vote.seconds) for ballot in ballots))
             timeouts = len({due[cloud, cast[cloud]] for cloud in late})
-            deadline = now + (self._timeout_s + _SLOWER * seconds) * 2**timeouts
+            deadline = now + patience_s(self._timeout_s, seconds, timeouts)
             if sooner := {turn: deadline for turn in awaited if deadline < due.get(turn, math.inf)}:
                 self._due[task] = due | sooner
                 heapq.heappush(self._alarms, (deadline, task))

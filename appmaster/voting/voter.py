@@ -17,7 +17,7 @@ from newt_yarn.protocol.voting_pb2 import Beacon, Bundle, Signed, Vote
 from newt_yarn.voting import disputes, likeness
 from newt_yarn.voting.course import Course, Phase
 from newt_yarn.voting.keys import BEACON, VOTE, Keyring
-from newt_yarn.voting.ledger import Forged, Ledger
+from newt_yarn.voting.ledger import Ballot, Forged, Ledger, Statement
 
 from ..events import Command, Event, Note
 from .peers import Peers
@@ -162,10 +162,12 @@ class Voter:
         self._longest_s = max(self._longest_s, seconds)
         self._admit(Bundle(votes=[seat.keyring.sign(VOTE, vote.SerializeToString())]), None, own=True)
 
-    def hosts_heard_on(self, task: int) -> list[str]:
-        """The host of each of this cloud's votes on a task."""
-        ballots = self.ledger.ballots(task, self.course.input_of(task) or b"")
-        return [ballot.vote.host for ballot in ballots if ballot.signed.cloud == self.seat.cloud]
+    def ballots(self, task: int) -> list[Ballot]:
+        """The votes on a task that were cast on its certified input."""
+        return self.ledger.ballots(task, self.course.input_of(task) or b"")
+
+    def own_votes(self, task: int) -> list[Statement]:
+        return [ballot.vote for ballot in self.ballots(task) if ballot.signed.cloud == self.seat.cloud]
 
     def retire(self, error: NewtError) -> None:
         """This cloud runs no more replicas. It goes on relaying, and the others take its turns."""
@@ -251,8 +253,7 @@ class Voter:
         course = self.course
         for task in tasks:
             if task in course.undecided:
-                ballots = self.ledger.ballots(task, course.input_of(task) or b"")
-                self.turns.review(task, ballots, self._passed, self._now)
+                self.turns.review(task, self.ballots(task), self._passed, self._now)
             else:
                 self.turns.close(task)
                 self._record_losses(task)
@@ -289,7 +290,7 @@ class Voter:
             self._commands.append(Share())
 
     def _undecided(self, task: int, why: str) -> UndecidedError:
-        ballots = self.ledger.ballots(task, self.course.input_of(task) or b"")
+        ballots = self.ballots(task)
         text = f"{self.course.name(task)} is undecided: {why}.\n{disputes.who_said_what(ballots)}".rstrip()
         if len({ballot.vote.outcome for ballot in ballots}) > 1:
             text += "\nIf the job is not deterministic, `newt check` shows the first record that differs."

@@ -34,7 +34,7 @@ def _differing_ranks(ballot: Ballot, lost: Outcome, won: Outcome) -> dict[str, A
     ranks = [
         at // size for at in range(0, len(won.ranks), size) if lost.ranks[at : at + size] != won.ranks[at : at + size]
     ]
-    hosts = dict(line.partition(" ")[::2] for line in ballot.vote.detail.splitlines())
+    hosts = stretches.hosts_in(ballot.vote.detail)
     rank, superstep = next(iter(ranks), 0), stretches.superstep_of(won)
     listed = f"rank{'s' * (len(ranks) > 1)} {', '.join(map(str, ranks[:8]))}{' and more' * (len(ranks) > 8)}"
     return {

@@ -5,7 +5,7 @@ every rank's files by their SHA-256, so a certificate covers the whole state and
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from newt_yarn.bsp import manifests
@@ -52,3 +52,13 @@ def as_file(blob: Blob) -> File:
 
 def superstep_of(outcome: Outcome) -> int:
     return manifests.written_at(outcome.files[0].name)[0]
+
+
+def detail_of(hosts: Mapping[int, str]) -> str:
+    """A vote's detail: each rank's host. A long one loses its beginning, so the lowest ranks come last."""
+    return "\n".join(f"{rank} {host}" for rank, host in sorted(hosts.items(), reverse=True))
+
+
+def hosts_in(detail: str) -> dict[str, str]:
+    """By rank, as text: the vote may be a liar's."""
+    return dict(line.partition(" ")[::2] for line in detail.splitlines())

@@ -10,6 +10,7 @@ from newt_yarn.appmaster.voted_bsp import conductor
 from newt_yarn.appmaster.voted_bsp.conductor import Conductor
 from newt_yarn.appmaster.voted_bsp.replica import Replica
 from newt_yarn.appmaster.voted_bsp.storage import StateStore
+from newt_yarn.client.certified.stretches import CertifiedStretches
 from tests.simulation.run import simulate
 
 FAULTS = {
@@ -25,6 +26,7 @@ FAULTS = {
         "rank slowed",
         "transfers slowed",
     ),
+    *("a copy of the result damaged", "result lost"),
     *("vote withheld", "Byzantine agree", "Byzantine lie", "Byzantine claim a bug", "Byzantine forge certificate"),
 }
 
@@ -46,14 +48,14 @@ def keep_a_state_that_lost(real, self, replica):
     made = dict(replica.made)
     cast = real(self, replica)
     if replica.astray:
-        self._states |= {stretch: one.checkpoint for stretch, one in made.items() if one.checkpoint}
+        self._states.here |= {stretch: one.checkpoint for stretch, one in made.items() if one.checkpoint}
     return cast
 
 
 def run_ahead_without_a_bound(real, self):
     real(self)
-    for replica in self._running():
-        if replica.next > self._open + conductor.AHEAD:
+    for replica in self._roster.running:
+        if replica.next > self._roster.open + conductor.AHEAD:
             replica.go_on(self._now)
 
 
@@ -69,12 +71,20 @@ def go_on_without_a_checkpoint(real, self, command):
     return events
 
 
+def look_in_one_cloud_only(real, self, name, read):
+    for cloud in self.clouds.values():
+        if (cloud.place.generation() / name).exists():
+            return read(cloud.place.generation() / name)
+    return real(self, name, read)
+
+
 @pytest.mark.parametrize(
     ("owner", "name", "sabotage", "caught_by"),
     [
         (Conductor, "_vote", keep_a_state_that_lost, "uncertified state"),
         (Conductor, "_arrange", run_ahead_without_a_bound, "stretches ahead"),
         (StateStore, "_delete", delete_old_constants, "needed was deleted"),
+        (CertifiedStretches, "_from_any", look_in_one_cloud_only, "cannot read the result"),
         (Replica, "_execute", go_on_without_a_checkpoint, "a sound replica was wrong"),
     ],
 )

@@ -5,6 +5,7 @@
 - No state is deleted while it is kept, or while a replica may need it.
 - While nothing goes wrong a standby takes no container. One corruption costs one replayed stretch.
 - When all have ended, a client finds the final values, and every record once, in the honest clouds' storage.
+- A damaged final value is read from another cloud. With no whole copy it is an IntegrityError, never a wrong value.
 - A program that reads the clock ends undecided.
 """
 
@@ -45,6 +46,7 @@ class VotedBspJob(VotedJob):
         self.clock = rng.randrange(self.length) if not self.bug and world.chance(0.05) else None
         """The stretch in which the program reads the clock."""
         self.epochs, self.messages, self.files, self.unreadable = {}, {}, {}, set()
+        self._damaged = set()
         self.executions, self.fetched = Counter(), 0
         self._work_out_the_truth()
         self.weather = Weather(self, (f + 1) * (4 + ranks * 3 + self.length * (2 * ranks + 1 + 3 * t)))
@@ -58,6 +60,13 @@ class VotedBspJob(VotedJob):
             f"repair={self.options.repair}, bug at {self.bug}, clock in {self.clock}, flips {list(self._flips)}, "
             f"Byzantine {[one.number for one in self._liars]}, hosts {[len(cloud.hosts) for cloud in self.clouds]},"
         )
+
+    def run(self):
+        super().run()
+        cloud, course = self.world.rng.choice(self.clouds), self._stored_course(self.clouds)
+        if course.complete and (names := [name for name in self._shards_in(cloud) if self._is_final(name)]):
+            self._damage(cloud, self.world.rng.choice(names))
+            self._check_output(course)
 
     def new_master(self, cloud, generation):
         return VotedBspMaster(cloud, generation)
@@ -93,7 +102,7 @@ class VotedBspJob(VotedJob):
         """Replicas in one cloud never share a host."""
         if not rank.master.fenced:
             held = rank.master.containers
-            hosts = [{held[name].host for name in one.containers} for one in rank.master.core._running()]
+            hosts = [{held[name].host for name in one.containers} for one in rank.master.core._roster.running]
             require(sum(map(len, hosts)) == len(set().union(*hosts)), "two replicas share a host")
 
     def check_votes(self, master, bundles):
@@ -165,6 +174,8 @@ class VotedBspJob(VotedJob):
             values = [bytes(client._fetch(shard.state, blobs.read)[0]) for shard in client._final.shards]
             found = list(map(bytes, records.read(client._fetch, client._final.shards)))
         except IntegrityError as error:
+            if any(name in str(error) and not self._whole_copies(name) for name in self._damaged):
+                return
             raise Violation(f"the client cannot read the result: {error}") from None
         require(values == self._values, "the values are wrong")
         require(found == self._records, "records were lost or repeated")
@@ -183,13 +194,28 @@ class VotedBspJob(VotedJob):
             replayed = sum(self.executions[cloud.number] for cloud in standbys)
             require(replayed <= 1, f"one corruption made standbys replay {replayed} stretches")
 
+    def _is_final(self, name):
+        return name.startswith(f"shards/{self.supersteps}-")
+
+    def _shards_in(self, cloud):
+        return [f"shards/{name}" for name in (cloud.inspected.generation() / "shards").list() if name[0].isdigit()]
+
+    def _whole_copies(self, name):
+        places = (cloud.inspected.generation() / name for cloud in self.clouds)
+        return sum(place.exists() and place.read() == self.files.get(name) for place in places)
+
+    def _damage(self, cloud, name):
+        cloud.disk.damage(cloud.inspected.generation() / name)
+        if self._is_final(name):  # a result has no older state to go back to
+            self._damaged.add(name)
+            self.world.fault("a copy of the result damaged" if self._whole_copies(name) else "result lost", cloud)
+
     def _damage_state(self, cloud):
-        """Rot goes unseen until somebody reads, so a failure follows it. A result has no older copy to go back to."""
-        folder, rng = cloud.inspected.generation() / "shards", self.world.rng
-        names = [name for name in folder.list() if name[0].isdigit() and not name.startswith(f"{self.supersteps}-")]
-        if names:
+        """Rot goes unseen until somebody reads, so a failure follows it."""
+        if names := self._shards_in(cloud):
+            rng = self.world.rng
             for name in dict.fromkeys(rng.choices(names[-rng.choice([4, 8, 100]) :], k=rng.randint(1, 3))):
-                cloud.disk.damage(folder / name)
+                self._damage(cloud, name)
             (self.weather.kill_master if self.world.chance(0.3) else break_link)(cloud)
 
     def _slow_down(self, cloud):

@@ -2,8 +2,9 @@
 
 from contextlib import suppress
 
-from newt_yarn.appmaster.voted_bsp.conductor import AHEAD, Conductor, DeleteStates, ObtainState, StatesDeleted
-from newt_yarn.appmaster.voted_bsp.replica import StoreManifest
+from newt_yarn.appmaster.voted_bsp.conductor import Conductor
+from newt_yarn.appmaster.voted_bsp.replica import AHEAD, StoreManifest
+from newt_yarn.appmaster.voted_bsp.states import DeleteStates, ObtainState, StatesDeleted
 from newt_yarn.appmaster.voted_bsp.storage import StateStore, Wanted
 from newt_yarn.errors import IntegrityError
 from newt_yarn.voting import stretches
@@ -24,7 +25,7 @@ class VotedBspMaster(VotingMaster):
 
     def check(self):
         super().check()
-        for replica in self.core._running():
+        for replica in self.core._roster.running:
             if replica.serial not in self._serials:
                 self._serials.add(replica.serial)
                 for base in replica.recent:
@@ -41,7 +42,7 @@ class VotedBspMaster(VotingMaster):
             self.after(self.world.latency(), self._collect, command)
         else:
             if isinstance(command, StoreManifest):
-                ahead = int(command.name.partition("/")[2].partition("-")[0]) // EVERY - 1 - self.core._open
+                ahead = int(command.name.partition("/")[2].partition("-")[0]) // EVERY - 1 - self.core._roster.open
                 require(ahead <= AHEAD, f"a replica has run {ahead} stretches ahead")
                 self.job.executions[self.number] += 1
             self.in_order.send(self._in_turn, command)
@@ -71,8 +72,8 @@ class VotedBspMaster(VotingMaster):
         return {f"shards/{name}" for name in (self.cloud.inspected.generation() / "shards").node()}
 
     def _needed(self):
-        needed = list(self.core._states.values())
-        for replica in self.core._running():
+        needed = list(self.core._states.here.values())
+        for replica in self.core._roster.running:
             if not replica.astray:
                 needed += replica.recent[-1:] + [made.checkpoint for made in replica.made.values() if made.checkpoint]
         return {file.name for checkpoint in needed for file in stretches.files_of(checkpoint)}
