@@ -49,13 +49,19 @@ class _Phase(msgspec.Struct):
     done: int
 
 
+class _Seconds(msgspec.Struct):
+    startup: float
+    compute: float
+    total: float
+
+
 class _Shape(msgspec.Struct):
     """The fields that a client computes with."""
 
     state: Literal["running", "finished", "failed", "undecided", "cancelled", "interrupted"]
     error: str | None
     error_type: str | None
-    seconds: dict[str, float]
+    seconds: _Seconds
     phases: list[_Phase] = []
     figures: dict[str, Any] = {}
     executions: int = 0
@@ -81,6 +87,12 @@ def checked(claimed: Report) -> Report:
     except msgspec.ValidationError as error:
         raise errors.IntegrityError(f"its report is malformed: {error}") from None
     return claimed
+
+
+def completed(saved: Report) -> Report:
+    """A MapReduce job's saved report, with the fields that those of release 0.1.0 lack."""
+    t = len(saved.get("clouds", ())) // 2
+    return {"t": t, "f": t, "local": "://" not in saved["job_dir"]} | saved
 
 
 def seconds(created: float, computing_since: float, now: float) -> dict[str, float]:

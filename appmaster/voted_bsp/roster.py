@@ -103,7 +103,7 @@ class Roster:
         if share := voter.quorum.share(voter.seat.cloud):
             return share
         heard = {ballot.signed.cloud for ballot in voter.ballots(last)} if last >= 0 else set()
-        stands_in = voter.seat.cloud in heard and not heard.issuperset(range(voter.quorum.t + 1))
+        stands_in = voter.seat.cloud in heard and not heard.issuperset(voter.quorum.active)
         return len(self.running) if stands_in else 0
 
     def _time_votes(self, now: float) -> None:

@@ -9,6 +9,7 @@ Invariants:
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -132,11 +133,18 @@ class Voter:
             case Introduced(beacons, absent):
                 self._patient_until = min(self._patient_until, now + self.seat.timeout_s)
                 for signed in beacons:
-                    self._guarded(signed.cloud, lambda: self._hear(signed, alive=False))  # noqa: B023 (called at once)
+                    with suppress(Forged):  # any cloud may have left it, so the one that it names is not to blame
+                        self._hear(signed, alive=False)
                 for cloud in absent:
                     self.peers.presume_absent(cloud, now)
-            case Heard():
-                self._guarded(event.origin[0], lambda: self._take(event))
+                self._reckon_clouds()
+            case Heard((cloud, _)):
+                try:
+                    self._take(event)
+                except Forged as error:
+                    self._say_once(("forged", cloud), f"cloud {cloud} sent {error}")
+                    self._commands.append(Shun(cloud))
+                self._reckon_clouds()
 
     def tick(self, now: float, busy: bool) -> None:
         """`busy` is whether this cloud has replicas to run."""
@@ -214,14 +222,6 @@ class Voter:
 
     def report(self) -> dict[str, Any]:
         return {"disputes": len(self._disputed), "lost_votes": list(self._losses.values())[:_DETAILS_KEPT]}
-
-    def _guarded(self, cloud: int, action: Callable[[], None]) -> None:
-        try:
-            action()
-        except Forged as error:
-            self._say_once(("forged", cloud), f"cloud {cloud} sent {error}")
-            self._commands.append(Shun(cloud))
-        self._reckon_clouds()
 
     def _take(self, heard: Heard) -> None:
         if len(heard.beacons) > self.quorum.clouds:

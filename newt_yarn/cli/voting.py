@@ -64,7 +64,8 @@ def check(
         given, cwd = parse_options(flags), "."
         if "://" in target or ":" not in target or os.path.isdir(target):
             jobs, options, cwd = stored.stored_job(target, on)
-            options = replace(options, **{name: getattr(given, name) for name, value in flags.items() if value})
+            changed = {name: getattr(given, name) for name, value in flags.items() if value not in (None, ())}
+            options = replace(options, **changed)
             cwd = "." if flags["input"] or not os.path.isdir(cwd) else cwd
         else:
             jobs, options = instantiate(load_class(target), arguments), given
@@ -132,19 +133,20 @@ def plan(
 
 def _past_figures(past: str, on: str | None, workers: int | None) -> tuple[dict[str, Any], list[tuple[int, float]]]:
     """The figures of a past job's first stage, and its later phases."""
+    from newt_yarn import report
     from newt_yarn.client import api
     from newt_yarn.voting.cost import startup_seconds
 
     try:
         if os.path.isfile(past):
             with open(past, "rb") as file:
-                found = json.load(file)
+                found = report.completed(json.load(file))
         else:
             found = api.attach(past, on=on).status()
         phases = [(phase["tasks"], float(phase["task_seconds"])) for phase in found["phases"]]
         workers = workers or found["workers"]
         figures = {"workers": workers, "fixed_seconds": startup_seconds(found, workers), "reducers": 0}
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise InputError(f"{past} is not the report of a MapReduce job that ran all of its phases") from None
     figures["maps"], figures["map_seconds"] = phases.pop(0)
     if phases and found["phases"][1]["name"].endswith("reduce"):

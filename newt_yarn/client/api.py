@@ -59,7 +59,11 @@ def submit(job: Runnable, **options: Any) -> Handle:
 @storage_errors()
 def attach(job_dir: PathLike, *, on: PathLike | None = None) -> Handle:
     """The handle of a job that was submitted earlier, by any process. `on` finds a path on those clusters' HDFS."""
-    return handle_of(federation.find(os.fspath(job_dir), config.load(None if on is None else os.fspath(on))))
+    return handle_of(find(job_dir, on))
+
+
+def find(job_dir: PathLike, on: PathLike | None) -> federation.Found:
+    return federation.find(os.fspath(job_dir), config.load(None if on is None else os.fspath(on)))
 
 
 def handle_of(found: federation.Found) -> Handle:
@@ -84,16 +88,16 @@ def resume(
 
     The job runs the code that was submitted, unless `code` is a changed BSP program to go on with.
     """
-    handle = attach(job_dir, on=on)
+    handle = handle_of(found := find(job_dir, on))
     if handle.is_finished():
         return handle
-    first = next(iter(handle.clouds.values()))
+    witness = found.witness()
     changes: dict[str, Any] = {"number": 1 + max(one.launch.number for one in handle.clouds.values())}
     if memory is not None:
         changes["memory"] = parse_memory(memory)
-    notes = [] if code else _compare_code(first.launch)
+    notes = [] if code else _compare_code(witness.launch)
     if code:
-        changes |= _replace_code(first, code)
+        changes |= _replace_code(witness, code)
     if len(handle.clouds) > 1 and handle.is_running():
         raise InputError(cloud.STILL_RUNNING)
 

@@ -24,9 +24,9 @@ class Cost(NamedTuple):
 def startup_seconds(past: dict[str, Any], workers: int) -> float:
     """From a past job's report. On a cluster workers start side by side; a local job's take turns on the cores."""
     seconds = float(past["seconds"]["startup"])
-    if "://" in past["job_dir"]:
+    if not past["local"]:
         return seconds
-    active, cores = len(past.get("clouds", ())) // 2 + 1, len(os.sched_getaffinity(0))
+    active, cores = len(Quorum(past["t"], past["f"]).active), len(os.sched_getaffinity(0))
     return seconds * max(cores, active * workers) / max(cores, active * int(past["workers"]))
 
 
@@ -34,7 +34,7 @@ def predict(
     phases: Sequence[PhaseCost], slots: int, quorum: Quorum, fixed_seconds: float = 0.0, wrong: int = 0
 ) -> list[Cost]:
     """`slots` is how many tasks a cloud runs at a time, and `wrong` how many executions give a wrong answer."""
-    tasks, f, t = sum(phase.tasks for phase in phases), quorum.f, quorum.t
+    tasks, f, active = sum(phase.tasks for phase in phases), quorum.f, len(quorum.active)
 
     def seconds(replicas: int, clouds: int) -> float:
         # Equation 1, with the replicas inside the ceiling: they are scheduled together, not as waves one after another.
@@ -43,7 +43,7 @@ def predict(
     longest_s = max(phase.task_seconds for phase in phases)
     return [
         Cost("plain", 1, tasks, seconds(1, 1)),
-        Cost("voted", t + 1, (f + 1) * tasks + wrong, seconds(f + 1, t + 1) + math.ceil(wrong / slots) * longest_s),
-        Cost("state-machine replication", 2 * t + 1, (2 * f + 1) * tasks, seconds(2 * f + 1, 2 * t + 1)),
-        Cost("whole-job comparison", t + 1, (f + 1 + wrong) * tasks, seconds(f + 1, t + 1) + wrong * seconds(1, 1)),
+        Cost("voted", active, (f + 1) * tasks + wrong, seconds(f + 1, active) + math.ceil(wrong / slots) * longest_s),
+        Cost("state-machine replication", quorum.clouds, (2 * f + 1) * tasks, seconds(2 * f + 1, quorum.clouds)),
+        Cost("whole-job comparison", active, (f + 1 + wrong) * tasks, seconds(f + 1, active) + wrong * seconds(1, 1)),
     ]

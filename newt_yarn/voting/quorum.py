@@ -37,8 +37,13 @@ class Quorum:
         """The most votes that count from one cloud, each from a host of its own."""
         return -(-(self.f + 1) // (self.t + 1))
 
+    @property
+    def active(self) -> range:
+        """The clouds that compute when nothing goes wrong. The others stand by."""
+        return range(self.t + 1)
+
     def is_active(self, cloud: int) -> bool:
-        return cloud <= self.t
+        return cloud in self.active
 
     def share(self, cloud: int) -> int:
         """How many replicas of each task a cloud runs when nothing goes wrong."""

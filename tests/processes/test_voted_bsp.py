@@ -1,5 +1,6 @@
 """Voted BSP among local clouds: silent corruption is caught, and costs one stretch."""
 
+import os
 import time
 from pathlib import Path
 
@@ -109,6 +110,18 @@ def test_a_program_that_reads_the_clock_ends_undecided_and_check_finds_where():
         "supersteps": 21,
         "difference": None,
     }
+
+
+class FailsUnderOneHashSeed(newt.Program):
+    @newt.step
+    def start(self, comm):
+        assert os.environ["PYTHONHASHSEED"] == "1" or comm.superstep < 2, "the second run's bug"
+        return self.start
+
+
+def test_check_shows_an_error_that_only_its_second_run_has():
+    shown = newt_command("check", f"{__name__}:FailsUnderOneHashSeed", status=1, cwd=ROOT, timeout=100).stderr
+    assert "the second run's bug" in shown
 
 
 class HoldsAFrame(Walk):

@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 import newt_yarn as newt
+from newt_yarn.client.determinism.stored import stored_job
 from newt_yarn.protocol.voting_pb2 import Signed
 from newt_yarn.storage import documents
 from newt_yarn.voting.keys import Keyring
@@ -305,6 +306,39 @@ def test_more_faults_than_promised_end_undecided_and_the_job_can_be_resumed(book
     assert_right(newt.resume(handle.job_dir).result(), expected, options["output"])
 
 
+def rewrite(path, change):
+    body = documents.decode(path.read_bytes(), dict, path)
+    path.write_bytes(documents.encode(body | change(body)))
+
+
+def test_no_one_cloud_decides_what_is_checked_or_resumed(books, gate, tmp_path):
+    options, expected = books
+    handle = newt.submit(Count(gate, hold=["map"]), **options, **PATIENT)
+    handle.cancel()
+    (gate / "open").touch()
+    top = Path(handle.job_dir)
+    for name, change in [
+        ("job.json", lambda job: {"options": job["options"] | {"input": [str(tmp_path / "another")]}}),
+        ("job.json", lambda _: {"cwd": str(tmp_path / "elsewhere")}),
+        ("launch-1.json", lambda _: {"installed": {"json": "another digest"}}),
+        ("launch-1.json", lambda _: {"number": 2**32}),
+    ]:
+        right = (path := top / "cloud-0" / name).read_bytes()
+        rewrite(path, change)
+        assert list(newt.attach(top).clouds) == [1, 2], name
+        assert stored_job(str(top), None)[1].input == (str(options["input"]),)
+        (top / "cloud-2").rename(top / "away")
+        for act in (newt.resume, lambda place: stored_job(str(place), None)):
+            with pytest.raises(newt.ClusterError, match="2 of the job's 3 clouds must hold the same job"):
+                act(top)
+        (top / "away").rename(top / "cloud-2")
+        path.write_bytes(right)
+    rewrite(top / "cloud-0/launch-1.json", lambda _: {"installed": {"json": "another digest"}})
+    resumed = newt.resume(top)
+    assert_right(resumed.result(), expected, options["output"])
+    assert "cloud 0 is left out" in resumed.notes[0]
+
+
 def test_two_lost_clouds_of_three_end_undecided(books, gate):
     handle = newt.submit(Count(gate, hold=["map"]), **books[0], clouds=3, vote_timeout=3)
     kill_all([*processes_of(handle, 1), *processes_of(handle, 2)])
@@ -404,6 +438,7 @@ def test_plan_gives_the_papers_counts_and_takes_a_past_job(books, tmp_path):
         (1500, 760),
     ]
     (tmp_path / "report.json").write_text(json.dumps(report := newt.run(Count(), **books[0]).report))
+    assert (report["t"], report["f"], report["local"]) == (0, 0, True)
     past = newt_json("plan", tmp_path / "report.json")
     assert past == newt_json("plan", report["job_dir"])
     assert [one["executions"] for one in past["schemes"]] == [TASKS, 2 * TASKS, 3 * TASKS, 2 * TASKS]
@@ -420,6 +455,9 @@ def test_one_clouds_job_directory_cannot_spoil_a_finished_job(books):
     job_dir = newt.run(Count(), **options, **PATIENT).report["job_dir"]
     (verdict,) = Path(job_dir).glob("cloud-1/gen-*/verdict-1.json")
     verdict.write_bytes(documents.encode({"x": 1}))
+    (verdict,) = Path(job_dir).glob("cloud-2/gen-*/verdict-1.json")
+    rewrite(verdict, lambda _: {"seconds": {}, "supersteps": 99})
+    assert "finished in" in newt_command("attach", job_dir).stderr
     manifest = Path(job_dir, "cloud-0/manifest.json")
     signed = documents.decode(manifest.read_bytes(), SignedManifest, manifest)
     manifest.write_bytes(documents.encode(msgspec.structs.replace(signed, signature=bytes(64))))

@@ -62,13 +62,13 @@ class Certified(ABC):
             fields["lost_votes"] = [disputes.describe_loss(course, *one) for one in lost[:_DETAILS_KEPT]]
         return fields
 
-    def code(self) -> tuple[CloudJob, bytes, bytes]:
-        """A cloud, and from it the code archive and initial state that the manifest names. Load only these bytes."""
+    def code(self) -> tuple[bytes, bytes]:
+        """The code archive and initial state that the manifest names. Load only these bytes."""
         for cloud in self.clouds.values():
             with suppress(OSError, IntegrityError):
                 archive, state = cloud.place.read_code(cloud.launch.code), cloud.place.state_file.read()
                 if code_digest(archive, [state]) == self.manifest.code:
-                    return cloud, archive, state
+                    return archive, state
         raise IntegrityError("the stored code is not the code that the manifest names")
 
     @abstractmethod

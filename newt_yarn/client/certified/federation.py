@@ -2,6 +2,7 @@
 
 No one cloud is believed about which job this is. The submitter keeps a receipt: at the top of a local
 job's directory, or under `~/.newt/receipts` for a job on clusters. Without it, t + 1 clouds must agree.
+They must also agree on all that the client acts on and the manifest does not sign, such as the options.
 """
 
 import hashlib
@@ -11,6 +12,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from newt_yarn.client import staging
 from newt_yarn.client.cloud import CloudJob
@@ -22,6 +24,9 @@ from newt_yarn.storage.jobdir import Introduction, JobDir
 from newt_yarn.voting.manifest import SignedManifest
 
 _ANSWER_S = 10.0
+_LAUNCHES_AHEAD = 100
+"""A sound cloud is ahead of the others only by the resumptions that they missed."""
+_INTRODUCED_BYTES = 16 << 10
 
 
 class Member(msgspec.Struct, frozen=True):
@@ -40,6 +45,14 @@ class Found(NamedTuple):
     clouds: dict[int, CloudJob]
     manifest: SignedManifest | None
     notes: list[str]
+
+    def witness(self) -> CloudJob:
+        """A cloud whose stored job can be believed, because no t clouds could have made it up."""
+        t = self.manifest.unchecked().t if self.manifest else 0
+        if not (clouds := _vouched_for(self.clouds, t)):
+            why = f"{t + 1} of the job's {2 * t + 1} clouds must hold the same job, and fewer that do can be reached"
+            raise ClusterError("\n".join([why, *self.notes]))
+        return next(iter(clouds.values()))
 
 
 def receipt_file(job_dir: JobDir) -> StoredPath:
@@ -72,9 +85,7 @@ def find(given: str, clusters: list[Cluster]) -> Found:
         own = JobDir(locate(member.job_dir, conf) if is_url(member.job_dir) else place / member.job_dir)
         cloud, signed = CloudJob.open(own, None), SignedManifest.read(own)
         keys.open_manifest(signed)
-        cloud.launch = msgspec.structs.replace(
-            cloud.launch, cluster=member.cluster
-        )  # not what the cloud says of itself
+        cloud.launch = replace(cloud.launch, cluster=member.cluster)  # not what the cloud says of itself
         return cloud, signed
 
     opened, errors = in_parallel(open_member, dict(enumerate(members)), _ANSWER_S)
@@ -86,13 +97,32 @@ def find(given: str, clusters: list[Cluster]) -> Found:
         raise ClusterError("\n".join([f"too few of the job's {len(members)} clouds hold the same manifest", *notes]))
     notes += [f"cloud {number} holds another job's manifest" for number in opened.keys() - agreeing.keys()]
     clouds = {number: cloud for number, (cloud, _) in agreeing.items()}
-    return Found(str(place), clouds, next(iter(agreeing.values()))[1], notes)
+    manifest = next(iter(agreeing.values()))[1]
+    kept = _vouched_for(clouds, manifest.unchecked().t) or clouds  # even one cloud can show a certified result
+    notes += [f"cloud {number} is left out: its stored job is unlike the others'" for number in clouds.keys() - kept]
+    return Found(str(place), kept, manifest, notes)
+
+
+def _vouched_for(clouds: dict[int, CloudJob], t: int) -> dict[int, CloudJob]:
+    """The clouds that hold the same job, if there are more than t of them."""
+    for terms in map(_terms, clouds.values()):
+        if len(same := {number: cloud for number, cloud in clouds.items() if _terms(cloud) == terms}) > t:
+            limit = sorted(cloud.launch.number for cloud in same.values())[-t - 1] + _LAUNCHES_AHEAD
+            same = {number: cloud for number, cloud in same.items() if cloud.launch.number <= limit}
+            return same if len(same) > t else {}
+    return {}
+
+
+def _terms(cloud: CloudJob) -> tuple[object, ...]:
+    """What the submitter gave to every cloud alike."""
+    job, launch = cloud.job, cloud.launch
+    return job.kind, job.options, job.state, job.cwd, job.variables, launch.code, launch.installed, launch.sources
 
 
 def introduce(clouds: dict[int, CloudJob], count: int) -> int:
     """Leaves every listening master's beacon with all clouds. Gives the number of those masters."""
     masters, _ = in_parallel(lambda cloud: cloud.place.master(cloud.launch.number), clouds, _ANSWER_S)
-    beacons = [found[1].beacon for found in masters.values() if found]
+    beacons = [found[1].beacon for found in masters.values() if found and len(found[1].beacon) <= _INTRODUCED_BYTES]
     absent = sorted(set(range(count)) - clouds.keys())
 
     def leave(cloud: CloudJob) -> None:

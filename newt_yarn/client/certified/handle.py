@@ -24,6 +24,7 @@ from newt_yarn.report import Report
 _STATUS_S = 8.0
 _WIND_UP_S = 20.0
 _SUMMED = ("executions", "recoveries", "local_maps", "digest_bytes", "beacon_bytes", "repair_bytes", "relayed_bytes")
+_NOT_CLAIMED = ("version", "state", "job_dir", "error", "error_type", "result", "counters")
 _PER_CLOUD = ("state", "error", "executions", "containers_requested", "published", "links", "master", "containers")
 
 
@@ -162,9 +163,9 @@ class CertifiedHandle(Handle):
             key=lambda one: one.get("supersteps", 0) + sum(phase["done"] for phase in one.get("phases", ())),
             default={},
         )
-        fields = {
-            name: value for name, value in furthest.items() if name not in ("state", "job_dir", "error", "error_type")
-        }
+        fields = {name: value for name, value in furthest.items() if name not in _NOT_CLAIMED}
+        local = not any(cloud.launch.cluster for cloud in self.clouds.values())
+        fields |= {"t": self._manifest.t, "f": self._manifest.f, "local": local}
         if self._federated:
             fields = {name: value for name, value in fields.items() if name not in _PER_CLOUD}
             fields |= {name: sum(one.get(name, 0) for one in ordered) for name in _SUMMED if name in furthest}

@@ -31,7 +31,7 @@ class CertifiedStretches(Certified):
 
     @cached_property
     def _code(self) -> Code:
-        return load(self.code()[1])
+        return load(self.code()[0])
 
     def fields(self, output: str | None = None) -> report.Report:
         checkpoints = len(self.course.certified) - 1

@@ -12,15 +12,18 @@ from pathlib import Path
 import msgspec
 
 from newt_yarn import processes
-from newt_yarn.bsp.program import Program
+from newt_yarn.bsp.program import Program, steps_of
 from newt_yarn.client import staging
 from newt_yarn.client.determinism.difference import Difference
 from newt_yarn.errors import ProgramError
 from newt_yarn.options import Options
 
+_SEEDS = ("1", "2")
+
 
 def find_difference(program: Program, options: Options, cwd: str, most: int) -> tuple[int, Difference | None]:
     """The number of supersteps that were compared, and the first difference between them."""
+    steps_of(type(program))
     surveyed, found, state = staging.capture(program)
     with tempfile.TemporaryDirectory(prefix="newt-check-") as name, ExitStack() as stack:
         folder = Path(name)
@@ -28,7 +31,7 @@ def find_difference(program: Program, options: Options, cwd: str, most: int) -> 
         (folder / "state").write_bytes(pickle.dumps(list(map(bytes, state))))
         (folder / "options.json").write_bytes(msgspec.json.encode(msgspec.structs.replace(options, faults=1)))
         runs = []
-        for seed in "12":
+        for seed in _SEEDS:
             command, errors = processes.command("newt_yarn.container.trace", name, str(most)), folder / f"errors-{seed}"
             environment = os.environ | {"PYTHONHASHSEED": seed}
             with open(errors, "wb") as stderr:
@@ -36,16 +39,22 @@ def find_difference(program: Program, options: Options, cwd: str, most: int) -> 
             runs.append(stack.enter_context(run))
             stack.callback(run.kill)
         compared = 0
-        for lines in zip(*(run.stdout or () for run in runs), strict=False):
+        for lines in itertools.zip_longest(*(run.stdout or () for run in runs)):
+            if None in lines:  # the other run would wait for ever to be read
+                _await(runs[lines.index(None)], folder / f"errors-{_SEEDS[lines.index(None)]}")
+                told = ("(ended)" if line is None else "(went on)" for line in lines)
+                return compared + 1, Difference(f"superstep {compared}", "Only one run reached it", *told)
             if difference := _compare(compared, *map(json.loads, lines)):
                 return compared + 1, difference
             compared += 1
-        for seed, run in zip("12", runs, strict=True):
-            if run.wait():
-                raise ProgramError(
-                    (folder / f"errors-{seed}").read_text(errors="replace").rpartition("Error: Traceback")[2]
-                )
+        for seed, run in zip(_SEEDS, runs, strict=True):
+            _await(run, folder / f"errors-{seed}")
     return compared, None
+
+
+def _await(run: "subprocess.Popen[bytes]", errors: Path) -> None:
+    if run.wait():
+        raise ProgramError(errors.read_text(errors="replace").rpartition("Error: Traceback")[2])
 
 
 def _compare(superstep: int, first: list[dict[str, str]], second: list[dict[str, str]]) -> Difference | None:

@@ -15,11 +15,11 @@ from newt_yarn.storage import blobs, locate
 
 def stored_job(job_dir: str, on: str | None) -> tuple[Any, Options, str]:
     """The program or list of jobs, the options and the working folder of an earlier submission."""
-    handle = api.attach(job_dir, on=on)
+    found = api.find(job_dir, on)
+    cloud, handle = found.witness(), api.handle_of(found)
     if isinstance(handle, CertifiedHandle):
-        cloud, archive, state = handle.certified().code()
+        archive, state = handle.certified().code()
     else:
-        cloud = handle.clouds[0]
         archive, state = cloud.place.read_code(cloud.launch.code), cloud.place.state_file.read()
     with tempfile.NamedTemporaryFile() as own:
         Path(own.name).write_bytes(state)
