@@ -9,6 +9,7 @@ import pytest
 import newt_yarn as newt
 from newt_yarn.algorithms.pagerank import pagerank
 from newt_yarn.mapreduce.formats import lines
+from tests.reading import write
 
 DATA = Path(__file__).parents[3] / "shared" / "data" / "graphs"
 
@@ -41,11 +42,7 @@ def text(top, line, edges=EDGES):
 
 @pytest.fixture
 def file(tmp_path):
-    def write(content, name="edges.txt"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return write
+    return lambda content, name="edges.txt": write(tmp_path / name, content)
 
 
 @pytest.mark.skipif(not DATA.exists(), reason="the public data is not here")

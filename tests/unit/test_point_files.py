@@ -6,6 +6,7 @@ import pytest
 
 import newt_yarn as newt
 from newt_yarn.algorithms.pam import pam
+from tests.reading import write
 
 POINTS = np.random.default_rng(0).normal(0, 20, (21, 2)).round(2)
 FRAME = pd.DataFrame(POINTS, columns=["x", "y"])
@@ -27,11 +28,7 @@ def assert_same(found, columns):
 
 @pytest.fixture
 def file(tmp_path):
-    def write(content, name="points.csv"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return write
+    return lambda content, name="points.csv": write(tmp_path / name, content)
 
 
 NAMED = {
