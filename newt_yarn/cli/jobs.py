@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print one JSON report on standard output.")
+detach_flag = click.option("--detach", is_flag=True, help="Print the job directory and leave the job running.")
 on_flag = click.option("--on", metavar="yarn|FILE", help="'yarn', or a YAML file of clusters. Default: this machine.")
 
 _COMMON = (
@@ -36,7 +37,7 @@ _COMMON = (
     click.option("--repair/--no-repair", default=None, help="Whether data may cross clouds. Default: it may."),
     click.option("--vote-timeout", type=float, metavar="SECONDS", help="When a late vote gets another replica."),
     click.option("--inline", is_flag=True, help="Run everything in this process, for a debugger."),
-    click.option("--detach", is_flag=True, help="Print the job directory and leave the job running."),
+    detach_flag,
     json_flag,
 )
 _BSP = (
@@ -112,15 +113,16 @@ def run_job(
             finished = api.run(program, **options).report
     if handle is None:
         print_result(finished, as_json, show)
-    elif detach:
-        click.echo(json.dumps(handle.status()) if as_json else handle.job_dir)
     else:
-        follow(handle, as_json, show)
+        follow(handle, as_json, show, detach)
 
 
-def follow(handle: "Handle", as_json: bool, show: Callable[[Any], str] | None = None) -> None:
+def follow(handle: "Handle", as_json: bool, show: Callable[[Any], str] | None = None, detach: bool = False) -> None:
     from newt_yarn.client.terminal import Terminal
 
+    if detach:
+        click.echo(json.dumps(handle.status()) if as_json else handle.job_dir)
+        return
     with ending(as_json):
         finished = handle.wait(Terminal(keep_stdout_free=as_json)).report
     print_result(finished, as_json, show)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from newt_yarn.cli import housekeeping
-from newt_yarn.cli.jobs import ending, follow, json_flag, on_flag, one_line
+from newt_yarn.cli.jobs import detach_flag, ending, follow, json_flag, on_flag, one_line
 from newt_yarn.errors import storage_errors
 
 if TYPE_CHECKING:
@@ -135,15 +135,16 @@ def attach(job_dir: str, on: str | None, as_json: bool) -> None:
 @click.option("--memory", metavar="SIZE", help="For each container, from now on.")
 @click.option("--code", metavar="FILE.py:Class", help="Go on with changed code, from the same checkpoint.")
 @on_flag
+@detach_flag
 @json_flag
-def resume(job_dir: str, memory: str | None, code: str | None, on: str | None, as_json: bool) -> None:
+def resume(job_dir: str, memory: str | None, code: str | None, on: str | None, detach: bool, as_json: bool) -> None:
     """Go on from what a job has stored."""
     from newt_yarn.cli.loading import load_class
     from newt_yarn.client import api
 
     with ending(as_json):
         handle = api.resume(job_dir, on=on, memory=memory, code=load_class(code) if code else None)
-    follow(handle, as_json)
+    follow(handle, as_json, detach=detach)
 
 
 @click.command()

@@ -29,7 +29,7 @@ class _JobCommands(click.Group):
     def _of(context: click.Context) -> dict[str, click.Command]:
         root = context.find_root().command
         assert isinstance(root, click.Group)
-        return {name: one for name, one in root.commands.items() if any(flag.name == "detach" for flag in one.params)}
+        return {name: one for name, one in root.commands.items() if any(flag.name == "inline" for flag in one.params)}
 
 
 @click.group(cls=_JobCommands)

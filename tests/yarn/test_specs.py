@@ -112,9 +112,10 @@ def test_the_grpc_spec_as_it_is_can_be_followed_at_once_and_resumed(yarn, checko
         newt_command("cancel", job_dir, "--on", yarn.on)
         assert attached.result()["state"] == "cancelled"
     (gate / "open").touch()
-    resumed = newt.resume(job_dir, on=yarn.on)
-    assert resumed.clouds[0].launch.cluster.environment == config.load(yarn.on)[0].environment
+    resumed = newt.attach(newt_command("resume", job_dir, "--on", yarn.on, "--detach").stdout.strip(), on=yarn.on)
+    assert resumed.clouds[0].place.last_launch().cluster.environment == config.load(yarn.on)[0].environment
     assert np.array_equal(np.vstack(resumed.result().values), plate())
+    until(lambda: not yarn.applications(), "the application to end")
 
 
 def test_the_mpi_spec_is_set_up_once_despite_a_retry_and_writes_its_output(yarn, checkout, gate):

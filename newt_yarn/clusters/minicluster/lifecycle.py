@@ -125,7 +125,7 @@ def fail_over(directory: str | os.PathLike[str], cloud: int = 0) -> str:
     """Make the standby NameNode the active one, whether the other is alive or dead. Returns its name."""
     found = _cloud(directory, cloud)
     with _changing(found.cluster.root):
-        active = {each.name: readiness.is_active(each) for each in found.namenodes if processes.find(each)}
+        active = {each.name: _is_active(each) for each in found.namenodes}
         standby = next((each for each in found.namenodes if active.get(each.name) is False), None)
         if standby is None:
             raise InputError(f"{found.name} has no standby NameNode running; start the mini-cluster with --ha")
@@ -139,6 +139,16 @@ def fail_over(directory: str | os.PathLike[str], cloud: int = 0) -> str:
 def as_superuser(directory: str | os.PathLike[str], command: str, *arguments: str, cloud: int = 0) -> str:
     """Run `hdfs` or `yarn` with an administrator's rights, and return what it prints."""
     return admin.run(_cloud(directory, cloud), command, *arguments)
+
+
+def _is_active(namenode: Daemon) -> bool | None:
+    """None if it is dead. One that was killed just now takes a moment to end."""
+    try:
+        return readiness.is_active(namenode)
+    except ClusterError:
+        if (process := processes.find(namenode)) and psutil.wait_procs([process], timeout=5)[1]:
+            raise
+        return None
 
 
 def _cloud(directory: str | os.PathLike[str], number: int) -> Cloud:
