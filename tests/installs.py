@@ -1,7 +1,7 @@
 """Installs the last commit as a user would, and runs jobs: python -m tests.installs PYTHON...
 
-For each Python, it installs a wheel and a git URL outside the checkout, and runs a local job and a
-YARN job with each. The wheel's YARN job packs its environment. It needs uv, and is not part of CI.
+For each Python, it installs a wheel and a git URL outside the checkout, and runs the demo, local jobs
+and a YARN job with each. The wheel's YARN job packs its environment. It needs uv, and is not part of CI.
 """
 
 import json
@@ -37,6 +37,7 @@ def check(folder, pythons, cleanup):
                 cleanup.callback(run, newt, "minicluster", "down", "cluster")
                 (folder / "on.yaml").write_text("clusters: [{name: bare, hadoop_conf: cluster/cloud0/conf}]")
 
+            run(newt, "demo")
             run(newt, "wordcount", "words.txt", f"{name}-counts", "--job-dir", f"{name}-count")
             assert (folder / f"{name}-counts" / "part-00000").read_text() == "a\t2\nb\t1\n"
             local = json.loads(run(newt, "run", *heat, "--job-dir", f"{name}-heat"))

@@ -12,7 +12,9 @@ name: heat-mpi
 queue: default                    # EDIT if you submit to another queue
 tags: [newt-yarn]
 max_attempts: 2                   # a second master goes on from what the first has stored
-acls: {enable: true}              # only you may see the job's page; add ui_users to share it
+acls:
+  enable: true                    # the job's page is for the account that containers run as, which is usually you
+  ui_users: []                    # EDIT to share it; on the mini-cluster with --kerberos, add newt
 
 master:
   resources: {memory: 1 GiB, vcores: 1}     # Skein's JVM, the master, and first the job's set-up

@@ -41,13 +41,17 @@ def routed(route: Route) -> Iterator[None]:
 
 def submit(place: JobDir, job: Job, launch: Launch, uploads: Iterable[staging.Upload]) -> CloudJob:
     """Fills a new job directory and starts its master. A failure leaves nothing behind."""
+
+    def prepare() -> None:
+        nonlocal launch
+        launch = _routes[-1].prepare(job, launch)
+        staging.upload(staging.document_uploads(place, job, launch), meanwhile=partial(environments.lend, launch))
+
     place.create(job.kind)
     try:
         with _launcher(launch.cluster) as launcher:
-            launch = _routes[-1].prepare(job, launch)
-            everything = [*uploads, *staging.document_uploads(place, job, launch)]
-            everything.append(partial(environments.lend, launch))
-            staging.upload(everything, meanwhile=lambda: launcher.check(job, launch))
+            # The check starts a JVM, and preparing may pack an environment.
+            staging.upload([partial(launcher.check, job, launch), *uploads], meanwhile=prepare)
             return _start(place, job, launch, launcher)
     except BaseException:
         with suppress(OSError):

@@ -23,6 +23,8 @@ _BREAKS = 100
 _calls: dict[object, float] = {}
 """When each call in progress began."""
 _watched: set[str] = set()
+found: set[str] = set()
+"""The NameNodes whose connections are being broken."""
 
 
 @contextmanager
@@ -51,12 +53,14 @@ def _guard(address: str, timeout_s: float, then: Callable[[], None]) -> None:
     while True:
         time.sleep(_LOOK_S)
         if is_overdue() and not _answers(address):
+            found.add(address)
             then()
             for _ in range(_BREAKS):
                 if is_overdue():
                     with suppress(OSError):
                         _break_connections(address)
                     time.sleep(_BREAK_S)
+            found.discard(address)
 
 
 def _answers(address: str) -> bool:
@@ -69,9 +73,9 @@ def _break_connections(address: str) -> None:
     import psutil
 
     host, _, port = address.rpartition(":")
-    peers = {found[4][:2] for found in socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)}
-    for found in psutil.Process().net_connections("tcp"):
-        if found.raddr in peers:
-            with suppress(OSError), socket.fromfd(found.fd, found.family, found.type) as copy:
-                if copy.getsockname()[:2] == found.laddr:  # or the number has passed to another socket
+    peers = {one[4][:2] for one in socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)}
+    for one in psutil.Process().net_connections("tcp"):
+        if one.raddr in peers:
+            with suppress(OSError), socket.fromfd(one.fd, one.family, one.type) as copy:
+                if copy.getsockname()[:2] == one.laddr:  # or the number has passed to another socket
                     copy.shutdown(socket.SHUT_RDWR)

@@ -40,7 +40,8 @@ def _os_errors(place: "HdfsPath") -> Iterator[None]:
         if isinstance(error, FileExistsError) or "FileAlreadyExistsException" in text:
             raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(place)) from None
         cause = text.split("\n\tat ")[0].split("\\n\\tat ")[0]
-        raise OSError(f"{place}: {cause}") from None
+        silent = "".join(f"; the NameNode at {address} does not answer" for address in frozen.found.copy())
+        raise OSError(f"{place}: {cause}{silent}") from None
 
 
 class HdfsPath(StoredPath):
@@ -73,7 +74,8 @@ class HdfsPath(StoredPath):
                 view = memoryview(part)
                 for start in range(0, len(view), _CHUNK_BYTES):
                     with _os_errors(self):
-                        writer.write(view[start : start + _CHUNK_BYTES])
+                        # hdfs-native reads a view item by item, with the GIL, ten times slower than it writes bytes.
+                        writer.write(view[start : start + _CHUNK_BYTES].tobytes())
             with _os_errors(self):
                 writer.close()
         except BaseException:

@@ -110,7 +110,13 @@ def test_the_doctor_says_what_to_change(secure, tmp_path):
     assert "the labels for `node_label` are: fast" in found["queue"]
 
 
-def test_the_operators_guide_leads_to_the_job_page_and_a_verified_result(secure, tmp_path):
+@pytest.fixture
+def browser(secure):
+    with chromium() as started:
+        yield started
+
+
+def test_the_operators_guide_leads_to_the_job_page_and_a_verified_result(secure, browser, tmp_path):
     """The commands are the guide's. Workers wait while there is a file `hold`, so that the job outlasts the visit."""
     commands = re.search(r"## A first job.*?```sh\n(.*?)```", (ROOT / "docs/operating.md").read_text(), re.DOTALL)[1]
     (tmp_path / "docs").mkdir()
@@ -136,14 +142,13 @@ def test_the_operators_guide_leads_to_the_job_page_and_a_verified_result(secure,
 
     def visit():
         (link,) = [application["trackingUrl"] for application in until(is_published, "the page's address")]
-        with chromium() as browser:
-            page = browser.new_page()
-            page.goto(link)
-            page.get_by_text("Service Pages").click()
-            page.get_by_text("Job page").click()
-            assert page.locator("h1").inner_text() == "WordCount"
-            for user, status in (("olga", 200), ("bob", 403)):
-                assert browser.new_page().goto(f"{link}pages/job?user.name={user}").status == status
+        page = browser.new_page()
+        page.goto(link)
+        page.get_by_text("Service Pages").click()
+        page.get_by_text("Job page").click()
+        assert page.locator("h1").inner_text() == "WordCount"
+        for user, status in (("olga", 200), ("bob", 403)):
+            assert browser.new_page().goto(f"{link}pages/job?user.name={user}").status == status
         return f"job page: {link}pages/job"
 
     def is_published():

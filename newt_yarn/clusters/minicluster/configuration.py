@@ -175,8 +175,6 @@ def _node(node: Daemon) -> Settings:
         "yarn.nodemanager.admin-env.JDK_JAVA_OPTIONS": " ".join(
             [f"-javaagent:{cluster.loopback_agent}", *cluster.java_options]
         ),
-        # On a real secured cluster a container runs as its user. Here it runs as the NodeManager's account.
-        **({"yarn.nodemanager.admin-env.HADOOP_USER_NAME": _user(node.cloud)} if cluster.record.kerberos else {}),
         "yarn.log-aggregation.enable-local-cleanup": False,
         # A node that starts before its ResourceManager would otherwise sleep for 30 s.
         "yarn.resourcemanager.connect.retry-interval.ms": 250,
