@@ -50,6 +50,8 @@ class Renewal:
             return launching.prepare_again(cloud, replace(cloud.launch, number=target), launchers[number])
 
         def move(number: int) -> None:
+            if self.clouds[number].verdict():
+                raise ClusterError("it has just ended")
             self.clouds[number] = launching.start_again(self.clouds[number], ready[number], launchers[number])
             launchers[number].stop(behind[number])
             self._known[number, target] = self.clouds[number].launched
