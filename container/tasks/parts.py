@@ -32,8 +32,9 @@ class PartWriter(ExitStack):
         self.parquet_path = folder / records.PARQUET_FILE.format(index)
         self.count = 0
         self.record_file = self.enter_context(Digesting(folder / records.RECORD_FILE.format(index)))
-        self._text_path = folder / (records.TEXT_FILE.format(index) + job.compression)
-        self._compressor = _COMPRESSORS[job.compression]() if job.compression else None
+        compression = job.compression if isinstance(job, TaskJob) else ""
+        self._text_path = folder / (records.TEXT_FILE.format(index) + compression)
+        self._compressor = _COMPRESSORS[compression]() if compression else None
         self._text_file = self.enter_context(Digesting(self._text_path)) if form == "text" else None
         self._fields: set[tuple[str, ...]] = set()
 

@@ -2,7 +2,7 @@
 
 Users subclass `MapReduce` or `BatchMapReduce`. Built-in jobs also use these seams:
 
-- `Job.count_reducers`, `Job.for_input`, `Job.verbatim` and `Job.compression`.
+- `Job.count_reducers`, `Job.for_input` and `Job.verbatim`.
 - `RangePartitioned`, for output that is ordered across its parts.
 - `TaskJob`, whose hooks each see a whole task. They take and give batches of pairs, as two lists of equal
   length, and how the pairs are cut into batches never affects the output. Keys and values are those of
@@ -35,9 +35,6 @@ class Job:
 
     verbatim = False
     """Whether records are lines already, to be written without escapes."""
-
-    compression = ""
-    """The extension of text output that is compressed: ".gz" or ".bz2"."""
 
     def setup(self) -> None:
         """Runs at the start of every map and reduce task."""
@@ -103,6 +100,9 @@ class TaskJob(Job):
     """A job whose code sees whole tasks. The module's docstring gives the contract."""
 
     verbatim = True
+
+    compression = ""
+    """The extension of text output that is compressed: ".gz" or ".bz2"."""
 
     combines = False
     """Whether to call `combine_task`."""

@@ -229,3 +229,14 @@ def test_a_failure_early_in_a_pipeline_fails_the_job(run):
         run(Streaming("grep c | cat"))
     assert run(Streaming("(grep c || test $? = 1) | cat")).text() == b""
     assert run(Streaming("yes | head -1")).text() == b"y\t\n"
+
+
+@pytest.mark.parametrize("compression", [100, ".gz"])
+def test_a_users_attribute_named_compression_is_their_own(run, compression):
+    class Sketch(MapReduce):
+        def map(self, line):
+            yield line, 1
+
+    job = Sketch()
+    job.compression = compression
+    assert (run(job, "a\n").output / "part-00000").read_bytes() == b"a\t1\n"
