@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -47,12 +48,20 @@ def _compared(array: Array) -> NDArray[Any]:
 
 
 def table_order(table: Table, key: list[str]) -> Array:
+    table = pa.Table.from_arrays([_sortable(table[name]) for name in key], key)
     column = table[key[0]]
     if len(key) == 1 and tables.is_bytes(column.type) and not column.null_count:
         return tables.from_numpy(bytes_order(tables.whole(column)))
     if len(key) > 1 and (codes := _joint_codes(table, key)) is not None:
         return tables.from_numpy(code_order(codes))
     return pc.sort_indices(table, sort_keys=[(name, "ascending") for name in key])
+
+
+def _sortable(column: Array) -> Array:
+    """Arrow sorts the narrow decimals by their bytes."""
+    kind = column.type
+    is_narrow = pa.types.is_decimal(kind) and kind.byte_width < 16
+    return column.cast(pa.decimal128(kind.precision, kind.scale)) if is_narrow else column
 
 
 def _joint_codes(table: Table, key: list[str]) -> NDArray[np.int64] | None:

@@ -57,3 +57,10 @@ def test_tables_sort_by_many_columns_as_arrow_would(seed):
     table = pa.table({str(n): one.take(rng.integers(len(one), size=2000)) for n, one in enumerate(chosen)})
     expected = pc.sort_indices(table, sort_keys=[(name, "ascending") for name in table.column_names])
     assert table_order(table, table.column_names).to_pylist() == expected.to_pylist()
+
+
+@pytest.mark.skipif(not hasattr(pa, "decimal64"), reason="needs pyarrow 19")
+def test_narrow_decimals_sort_by_value():
+    table = pa.table({"shop": ["b", "a", "a"], "price": pa.array([1, 3, 2], pa.decimal64(9, 2))})
+    assert table_order(table, table.column_names).to_pylist() == [2, 1, 0]
+    assert table_order(table, ["price"]).to_pylist() == [0, 2, 1]
