@@ -124,7 +124,7 @@ def _changed(column: Sequence[Any], kind: Any) -> Iterator[tuple[Any, Any]]:
         elif _types.is_map(kind):
             entries = chain.from_iterable(value.items() if isinstance(value, dict) else value for value in same)
             yield from _changed(list(entries), pa.struct([kind.key_field, kind.item_field]))
-        elif kind.num_fields and found in (list, tuple):
+        elif kind.num_fields and not _types.is_struct(kind) and found in (list, tuple):
             yield from _changed(list(chain.from_iterable(same)), kind.value_type)
         elif found is datetime and _types.is_timestamp(kind):
             naive, step = kind.tz is None, _MICROSECONDS[kind.unit]

@@ -107,3 +107,9 @@ def test_a_pair_is_spread_over_a_wider_schema(tmp_path):
 def test_nanoseconds_are_refused_with_a_way_out():
     with pytest.raises(newt.ProgramError, match=r"has nanoseconds.*floor"):
         values.encode([pd.Timestamp(1)])
+
+
+def test_a_list_of_items_is_no_struct():
+    schema = pa.schema({"key": pa.int64(), "value": pa.struct({"a": pa.int64()})})
+    with pytest.raises(newt.ProgramError, match="would be changed to fit"):
+        pair_table([1], [[("a", 1)]], schema)
