@@ -23,7 +23,7 @@ from newt_yarn.errors import ProgramError
 from newt_yarn.shipping import modules, settings
 from newt_yarn.shipping.codec import Codec, Name, is_importable
 
-_SETTINGS = "settings.pickle"
+_SETTING = "setting-{}.pickle"
 
 
 class Survey:
@@ -86,7 +86,7 @@ def survey(kind: type[Any]) -> tuple[Code, Survey]:
 
 
 def pack(code: Code, found: Survey, earlier: bytes | None = None) -> bytes:
-    """The code as a zip archive. It keeps those modules of an `earlier` one that it does not replace."""
+    """The code as a zip archive. It keeps the modules and settings of an `earlier` one that it does not replace."""
     files = modules.find(found.imported)
     entries = {f"modules/{inner}": path.read_bytes() for inner, path in files.items()}
     classes: list[Name] = []
@@ -95,8 +95,8 @@ def pack(code: Code, found: Survey, earlier: bytes | None = None) -> bytes:
             entries = {name: archive.read(name) for name in archive.namelist()} | entries
         classes = msgspec.json.decode(entries["index.json"], type=_Index).classes
     entries[f"class-{len(classes)}.pickle"] = Codec({}).dumps((code.kind, code.codec.definitions))
-    if changed := settings.changed(files):
-        entries[_SETTINGS] = _pickled_settings(code, changed)
+    for place, value in settings.changed(files).items():
+        entries[_SETTING.format(".".join(place))] = _pickled_setting(code, place, value)
     classes.append((code.kind.__module__, code.kind.__qualname__))
     _succeed(code, classes[:-1])
     origins = {inner: str(path) for inner, path in files.items()}
@@ -108,12 +108,12 @@ def pack(code: Code, found: Survey, earlier: bytes | None = None) -> bytes:
     return file.getvalue()
 
 
-def _pickled_settings(code: Code, changed: settings.Settings) -> bytes:
+def _pickled_setting(code: Code, place: Name, value: Any) -> bytes:
     try:
-        return code.codec.dumps(changed)
+        return code.codec.dumps({place: value})
     except Exception as error:
-        names = ", ".join(map(".".join, changed))
-        raise ProgramError(f"this process has changed {names}, which cannot be sent with the job ({error})") from None
+        name = ".".join(place)
+        raise ProgramError(f"this process has changed {name}, which cannot be sent with the job ({error})") from None
 
 
 def load(packed: bytes, folder: Path, *, first: bool = True, beside: Sequence[Path] = ()) -> Code:
@@ -135,12 +135,13 @@ def load(packed: bytes, folder: Path, *, first: bool = True, beside: Sequence[Pa
     origins = {str(folder / "modules" / inner): origin for inner, origin in index.origins.items()}
     code = Code(kind, Codec(definitions), origins)
     _succeed(code, index.classes[:-1])
-    if first and (folder / _SETTINGS).exists():
-        settings.apply(code.codec.loads((folder / _SETTINGS).read_bytes()))
     for number in reversed(range(len(index.classes) - 1)):  # for what the new code no longer defines
         if index.classes[number][0] == "__main__":
             with suppress(Exception):
                 code.codec.add_aliases(pickle.loads((folder / f"class-{number}.pickle").read_bytes())[1])
+    if first:
+        for file in sorted(folder.glob(_SETTING.format("*"))):
+            settings.apply(code.codec.loads(file.read_bytes()))
     return code
 
 

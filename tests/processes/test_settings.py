@@ -53,3 +53,25 @@ def test_settings_reach_the_ranks_and_a_modules_own_state_does_not(tmp_path):
 def test_a_file_edited_since_its_import_is_not_mixed_with_its_old_settings(tmp_path):
     assert "physics.G has another value here than in" in run(tmp_path, edited_later_s=600).stderr
     assert not (tmp_path / "job").exists()
+
+
+REPACK = """
+from pathlib import Path
+from newt_yarn.shipping import code
+import physics
+
+class Reads:
+    def read(self):
+        return physics.G
+
+physics.G, physics.DRAG = 9.8, 0.5
+first = code.pack(*code.survey(Reads))
+physics.G, physics.DRAG = 6.7, 0.25
+code.load(code.pack(*code.survey(Reads), first), Path("unpacked"))
+print(physics.G, physics.DRAG)
+"""
+
+
+def test_new_code_keeps_the_settings_that_it_does_not_change(tmp_path):
+    (tmp_path / "physics.py").write_text(PHYSICS)
+    assert subprocess.check_output([sys.executable, "-c", REPACK], cwd=tmp_path, text=True) == "9.8 0.25\n"
