@@ -4,7 +4,7 @@ import fnmatch
 import os
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from newt_yarn.errors import InputError
@@ -31,6 +31,9 @@ def list_files(pattern: str, locate: Locate) -> list[tuple[str, int]]:
     if not matches:
         is_glob = _WILDCARD.search(pattern) or _CHOICE.search(pattern)
         raise InputError(f"input: {pattern} {'matches no file' if is_glob else 'does not exist'}")
+    if matches != [pattern] or "=" in posixpath.basename(pattern.rstrip("/")):
+        for table in set(map(_table_above, matches)):
+            _refuse_table(table, [log for log in _TABLE_LOGS if _exists(locate(table) / log)])
     files: list[tuple[str, int]] = []
     with ThreadPoolExecutor(_PARALLEL_LOOKUPS) as pool:
         # Each look at HDFS is a round trip.
@@ -62,12 +65,22 @@ def _size(entry: tuple[str, StoredPath]) -> int | None:
 def _children(entry: tuple[str, StoredPath]) -> list[tuple[str, StoredPath]]:
     name, folder = entry
     children = folder.list()
-    for log in _TABLE_LOGS.keys() & children:
+    _refuse_table(name, _TABLE_LOGS.keys() & children)
+    return [(posixpath.join(name, child), folder / child) for child in children if not _is_hidden(child)]
+
+
+def _table_above(name: str) -> str:
+    """The folder of the table that a file or partition would belong to."""
+    name = posixpath.dirname(name.rstrip("/"))
+    return _table_above(name) if "=" in posixpath.basename(name) else name or "."
+
+
+def _refuse_table(name: str, logs: Iterable[str]) -> None:
+    for log in logs:
         raise InputError(
             f"input: {name} is a {_TABLE_LOGS[log]} table, whose files also hold rows that were deleted or replaced; "
             "export it as plain Parquet"
         )
-    return [(posixpath.join(name, child), folder / child) for child in children if not _is_hidden(child)]
 
 
 def _is_hidden(name: str) -> bool:

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from newt_yarn.errors import InputError
+from newt_yarn.mapreduce.listing import list_files
 from newt_yarn.mapreduce.plan import Piece, Source
 from newt_yarn.mapreduce.sources import find_sources
 from newt_yarn.mapreduce.splits import plan_splits
@@ -84,3 +85,13 @@ def test_default_split_sizes(size, count):
 def test_too_many_splits_are_refused():
     with pytest.raises(InputError, match="more than 1,000,000 splits"):
         plan_splits([Source("a", 10**15, "text")], 64, "utf-8", open)
+
+
+@pytest.mark.parametrize("inner", ["*", "day=1", "day=1/", "day=1/*.parquet", "*/*"])
+def test_a_part_of_a_delta_table_is_refused_like_the_whole(tmp_path, inner):
+    for folder in ("_delta_log", "day=1"):
+        (tmp_path / folder).mkdir()
+    (file := tmp_path / "day=1/a.parquet").touch()
+    with pytest.raises(InputError, match="is a Delta Lake table"):
+        list_files(f"{tmp_path}/{inner}", locate)
+    assert list_files(str(file), locate) == [(str(file), 0)]
