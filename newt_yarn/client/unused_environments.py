@@ -1,7 +1,7 @@
 """What `newt clean` removes from a cluster's folder of environments.
 
 An archive stays while a job that could still run names it, and for a week after it was uploaded or lent.
-The week keeps it for the next job, and for a submission that is under way.
+The week keeps it for the next job, and for a submission that is under way. Jobs of release 0.1.0 left no loans.
 """
 
 import posixpath
@@ -14,10 +14,10 @@ from dataclasses import dataclass
 from newt_yarn.client import environments
 from newt_yarn.client.inventory import Listed
 from newt_yarn.clusters.config import Cluster
-from newt_yarn.errors import NewtError, storage_errors
+from newt_yarn.errors import ClusterError, NewtError, storage_errors
 from newt_yarn.storage import StoredPath, documents, locate
 from newt_yarn.storage.hdfs import HdfsPath
-from newt_yarn.storage.jobdir import JobDir
+from newt_yarn.storage.jobdir import JobDir, Launch
 from newt_yarn.units import DAY_S, show_size
 
 _KEPT_DAYS = 7
@@ -37,8 +37,13 @@ class Plan:
 
     @storage_errors()
     def carry_out(self) -> None:
+        """Spares what has been lent since it was planned: the user may have been asked in between."""
+        loans = {name for name in self.folder.list() if name.startswith(environments.LOAN_PREFIX)}
+        loans -= {place.name for place in self.places}
+        lent = {one for name in loans for one in documents.read(self.folder / name, environments.Loan).archives}
         for place in self.places:
-            place.delete()
+            if place.name not in lent:
+                place.delete()
 
 
 @storage_errors()
@@ -49,8 +54,8 @@ def plan(cluster: Cluster, jobs: Iterable[Listed], older_than_days: float) -> Pl
         return Plan(folder, [])
     modified, limit = folder.modified(), time.time() - max(older_than_days, _KEPT_DAYS) * DAY_S
     old = {name for name, at in modified.items() if at < limit}
-    unfinished = [cloud for job in jobs if job.state != "finished" for cloud in job.clouds]
-    needed = {posixpath.basename(url) for cloud in unfinished for url in cloud.launch.archives.values()}
+    launches = [launch for job in jobs if job.state != "finished" for launch in _launches(job, cluster)]
+    needed = {posixpath.basename(url) for launch in launches for url in launch.archives.values()}
     records = set()
     for name in modified:
         if name.startswith(environments.LOAN_PREFIX):
@@ -63,6 +68,17 @@ def plan(cluster: Cluster, jobs: Iterable[Listed], older_than_days: float) -> Pl
     records |= {name for name in filter(_INDEX.fullmatch, old) if documents.read(folder / name, str) in unused}
     size = sum((folder / name).size() for name in unused)
     return Plan(folder, [folder / name for name in (*sorted(records), *sorted(unused))], len(unused), size)
+
+
+def _launches(job: Listed, cluster: Cluster) -> list[Launch]:
+    """A job is also listed as unreadable when only YARN does not answer, and it may be running."""
+    if job.found:
+        return [cloud.launch for cloud in job.clouds]
+    if job.job_dir == cluster.name:
+        raise ClusterError(f"its jobs could not be listed: {job.busy}")
+    with suppress(FileNotFoundError, NotADirectoryError):  # it is no job
+        return [JobDir(locate(job.job_dir, cluster.hadoop_conf)).last_launch()]
+    return []
 
 
 def _is_over(place: JobDir) -> bool:
