@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -27,7 +28,8 @@ def settings(folder: str | None) -> dict[str, str]:
     folder = folder or of_this_shell()
     found: dict[str, str] = {}
     final: set[str] = set()
-    for entry in (entry for name in _FILES if folder for entry in _properties(Path(folder, name))):
+    paths = [Path(folder, name) for name in _FILES if folder]
+    for entry in (entry for path in paths if path.exists() for entry in _properties(path)):
         if (name := _field(entry, "name").strip()) not in final:
             value = _field(entry, "value")
             found[name] = value if name == _ADMINISTRATORS else value.strip()  # there, a first space means no users
@@ -53,8 +55,9 @@ def resource_managers(settings: dict[str, str]) -> list[str]:
 
 def administrators(settings: dict[str, str]) -> list[str]:
     """The users whom YARN's own list names. It is "users groups", and by default everyone, who counts for nobody."""
-    users = settings.get(_ADMINISTRATORS, "").partition(" ")[0]
-    return [user for user in users.split(",") if user not in ("", "*")]
+    users = map(str.strip, settings.get(_ADMINISTRATORS, "").partition(" ")[0].split(","))
+    anonymous = settings.get("hadoop.http.staticuser.user", "dr.who")  # any visitor who has not logged in
+    return [user for user in users if user not in ("", "*", anonymous)]
 
 
 def namenodes(settings: dict[str, str], authority: str) -> dict[str, str]:
@@ -71,16 +74,22 @@ def _properties(path: Path, within: tuple[Path, ...] = ()) -> Iterator[ElementTr
         raise InputError(f"{path} includes itself")
     try:
         tree = ElementTree.parse(path)
-    except FileNotFoundError:
-        return
     except ElementTree.ParseError as error:
         raise InputError(f"{path} is not valid XML: {error}") from None
-    for element in tree.iter():
+
+    def under(element: ElementTree.Element) -> Iterator[ElementTree.Element]:
         if element.tag == "property":
             yield element
-        elif element.tag == _INCLUDE:
-            included = path.parent / element.get("href", "").removeprefix("file://")
-            yield from _properties(included, (*within, path.resolve()))
+            return
+        if element.tag == _INCLUDE:
+            included = path.parent / re.sub("^file:(//)?", "", element.get("href", ""))
+            with suppress(OSError):  # then its fallback counts
+                yield from _properties(included, (*within, path.resolve()))
+                return
+        for child in element:
+            yield from under(child)
+
+    yield from under(tree.getroot())
 
 
 def _field(entry: ElementTree.Element, name: str) -> str:

@@ -84,12 +84,35 @@ def test_included_files_and_final_settings_count_as_in_hadoop(tmp_path):
     write("more.xml", '<property name="a" value="1" final="true"/><property name="b" value="1"/>')
     write("yarn-site.xml", '<property name="a" value="2"/><property name="b" value=" 2 "/>')
     assert hadoop_conf.settings(str(tmp_path)) == {"a": "1", "b": "2"}
+    fallback = '<xi:fallback><property name="a" value="fallback"/></xi:fallback>'
+    write("more.xml", '<property name="a" value="included"/>')
+    write("yarn-site.xml", "")
+    for href, value in (
+        ("more.xml", "included"),
+        (f"file:{tmp_path}/more.xml", "included"),
+        ("gone.xml", "fallback"),
+        ("more.xml/unreadable", "fallback"),
+    ):
+        write("core-site.xml", f'<xi:include href="{href}">{fallback}</xi:include>')
+        assert hadoop_conf.settings(str(tmp_path)) == {"a": value}
+    write("core-site.xml", '<xi:include href="more.xml"/>')
     write("more.xml", '<xi:include href="core-site.xml"/>')
     with pytest.raises(InputError, match="includes itself"):
         hadoop_conf.settings(str(tmp_path))
 
 
-@pytest.mark.parametrize(("listed", "users"), [("*", []), ("ann,bob staff", ["ann", "bob"]), (" staff", []), ("", [])])
+@pytest.mark.parametrize(
+    ("listed", "users"),
+    [
+        ("*", []),
+        ("ann,bob staff", ["ann", "bob"]),
+        (" staff", []),
+        ("", []),
+        ("yarn,dr.who", ["yarn"]),
+        ("*\n", []),
+        ("ann\n", ["ann"]),
+    ],
+)
 def test_only_named_users_are_administrators(tmp_path, listed, users):
     write_cluster(tmp_path, **{"yarn.admin.acl": listed})
     assert hadoop_conf.administrators(hadoop_conf.settings(str(tmp_path))) == users
