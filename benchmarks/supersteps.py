@@ -107,7 +107,7 @@ def spark_job() -> float:
 
 
 def main() -> None:
-    for transport, times, target in (("mpi", 20_000, "3"), ("grpc", 2000, "at most 1.5")):
+    for transport, times, target in (("mpi", 20_000, "3"), ("grpc", 2000, "1.5")):
         floor, step = bare(transport), ours("reduction", times, transport)
         peer = "mpi4py object alltoall" if transport == "mpi" else "bare gRPC TLS exchange"
         row(f"superstep with one reduction, {transport}", 1e6 * step, peer, 1e6 * floor["exchange"], "µs", target)

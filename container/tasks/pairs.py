@@ -28,6 +28,8 @@ class Batch(NamedTuple):
     values: list[Any]
     weight: int
     """Of the values."""
+    integers: memoryview | None = None
+    """The same values, if they are known to be plain integers."""
 
 
 def mapped(job: MapReduce, chunks: Iterator[Chunk], is_last: bool) -> Iterator[Batch]:
@@ -57,12 +59,11 @@ def reduced(job: MapReduce, groups: Iterator[tuple[Any, Iterator[Any]]]) -> Iter
 
     pairs, step = chain.from_iterable(outputs()), 1
     while True:
-        keys: list[Any] = []
-        given: list[Any] = []
+        collected = _Collected(where, any_keys=True)
         with blaming(where):
-            if not _collect(islice(pairs, step), keys, given, where, True):
+            if not collected.add(islice(pairs, step)):
                 return
-        batch = _weighed(keys, given)
+        batch = collected.batch()
         step = _next_step(batch, step, _REDUCE_PAIRS)
         yield batch
 
@@ -100,19 +101,19 @@ class _Mapper:
 
     def take(self, count: int) -> Batch | None:
         """At least `count` pairs, unless the chunk ends."""
-        keys: list[Any] = []
-        held: list[Any] = []
+        collected = _Collected(self._where, any_keys=self._is_last)
+        keys, held = collected.keys, collected.values
         with blaming(self._where):
-            _collect(islice(self._pairs, count), keys, held, self._where, self._is_last)
+            collected.add(islice(self._pairs, count))
             # A batch ends with a record, so that it is the same whatever order the record's pairs come in,
             # as from a set. Only a record with a huge output is cut.
             step, weight = 32, 0
-            while _collect(islice(self._output, step), keys, held, self._where, self._is_last) == step:
+            while collected.add(islice(self._output, step)) == step:
                 weight += values.weigh(keys[-step:]) + values.weigh(held[-step:])
                 if weight > _RECORD_WEIGHT:
                     break
                 step = min(2 * step, _MAP_PAIRS)
-        return _weighed(keys, held) if keys else None
+        return collected.batch() if keys else None
 
     def _outputs(self, function: Callable[[Any], Iterable[Any] | None], records: list[Any]) -> Iterator[Iterator[Any]]:
         for self._index, record in enumerate(records):
@@ -125,22 +126,45 @@ class _Mapper:
         return f"map of {self._chunk.where(self._index)}"
 
 
-def _collect(pairs: Iterator[Any], keys: list[Any], held: list[Any], where: Callable[[], str], any_keys: bool) -> int:
-    """Without `any_keys` they are for the shuffle, which refuses those that could change."""
-    before = len(keys)
-    fixed_key = fixed_value = None  # the types last seen to need no copy, since `is` costs a pair least
-    for pair in pairs:
-        match pair:  # unlike unpacking, this refuses a string of two characters
-            case (key, value):
-                if any_keys and type(key) is not fixed_key:
-                    key, fixed_key = (key, type(key)) if type(key) in FIXED else (as_it_is(key), None)
-                if type(value) is not fixed_value:
-                    value, fixed_value = (value, type(value)) if type(value) in FIXED else (as_it_is(value), None)
-                keys.append(key)
-                held.append(value)
-            case _:
-                raise not_a_pair(pair, where())
-    return len(keys) - before
+class _Collected:
+    def __init__(self, where: Callable[[], str], *, any_keys: bool) -> None:
+        """Without `any_keys` they are for the shuffle, which refuses those that could change."""
+        self.keys: list[Any] = []
+        self.values: list[Any] = []
+        self._kinds: set[type | None] = set()
+        self._where = where
+        self._any_keys = any_keys
+
+    def add(self, pairs: Iterator[Any]) -> int:
+        """How many there were. This loop is a third of a word count, so it looks closer only when a type changes."""
+        keys, held, kinds, before = self.keys, self.values, self._kinds, len(self.keys)
+        fixed, any_keys = None, self._any_keys
+        for pair in pairs:
+            try:
+                key, value = pair if type(pair) is tuple else _sequence(pair)
+            except ValueError:
+                raise not_a_pair(pair, self._where()) from None
+            if type(value) is not fixed:
+                if type(value) in FIXED:
+                    kinds.add(fixed := type(value))
+                else:
+                    kinds.add(None)
+                    value = as_it_is(value)
+            keys.append(as_it_is(key) if any_keys and type(key) is not str else key)
+            held.append(value)
+        return len(keys) - before
+
+    def batch(self) -> Batch:
+        if self._kinds == {int} and (packed := values.packed_integers(self.values)):
+            return Batch(self.keys, self.values, packed[1], packed[0])
+        return _weighed(self.keys, self.values)
+
+
+def _sequence(pair: Any) -> Any:
+    match pair:  # unlike unpacking, this refuses a string of two characters
+        case (_, _):
+            return pair
+    return ()
 
 
 def _weighed(keys: list[Any], held: list[Any]) -> Batch:

@@ -30,7 +30,8 @@ _WORTH_COMBINING = 8
 """Until a window ends, fewer values than this free too little to pay for a call."""
 _SLICE = 1 << 16
 
-Objects = NDArray[np.object_]
+Column = NDArray[Any]
+"""Python objects; or plain integers as numbers, which are moved without touching an object for each."""
 
 
 def shuffle(job: Job, batches: Iterable[Batch], limit: int, partitions: Partitions) -> None:
@@ -61,7 +62,7 @@ class _Window:
         self._combine = combine
         self._coder: Coder = TextCoder()
         self._codes: list[NDArray[Any]] = []
-        self._values: list[Objects] = []
+        self._values: list[Column] = []
         self._pairs_weight = 0
 
     @property
@@ -73,7 +74,7 @@ class _Window:
             self._codes.append(self._coder.settle())
             self._coder = AnyCoder(self._coder.keys(np.arange(len(self._coder))))
             self._coder.add(batch.keys)
-        self._values.append(_objects(batch.values))
+        self._values.append(np.asarray(batch.integers) if batch.integers else _objects(batch.values))
         self._pairs_weight += batch.weight + _PAIR_BYTES * len(batch.values)
 
     def shrinks_to(self, limit: int) -> bool:
@@ -112,10 +113,10 @@ class _Window:
                 share = ordered[start:stop].tolist(), counts[start:stop].tolist()
                 partitions.add(partition, group_frames(*share, held[ends[start] : ends[stop]].tolist()))
 
-    def _taken(self) -> tuple[NDArray[Any], Objects]:
+    def _taken(self) -> tuple[NDArray[Any], Column]:
         """Removes the pairs."""
         codes = np.concatenate([*self._codes, self._coder.settle()])
-        held = np.concatenate([_objects([]), *self._values])
+        held = np.concatenate([np.zeros(0, np.uint8), *self._values])
         self._codes, self._values = [], []
         return codes, held
 
@@ -134,7 +135,8 @@ class _Window:
         del held
         lengths, combined = _combined(self._combine, self._coder.keys(chosen), groups)
         self._codes.append(np.repeat(chosen.astype(np.int32), lengths))
-        self._values.append(_objects(combined))
+        packed = values.packed_integers(combined) if set(map(type, combined)) <= {int} else None
+        self._values.append(np.asarray(packed[0]) if packed else _objects(combined))
 
 
 def _combined(combine: Any, found: list[Any], groups: Iterator[list[Any]]) -> tuple[NDArray[Any], list[Any]]:
@@ -177,5 +179,5 @@ def _inverse(codes: NDArray[Any], size: int | None = None) -> NDArray[np.int32]:
     return places
 
 
-def _objects(items: list[Any]) -> Objects:
+def _objects(items: list[Any]) -> Column:
     return np.fromiter(items, object, len(items))

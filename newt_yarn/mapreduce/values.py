@@ -117,10 +117,8 @@ def decode(data: bytes) -> list[list[Any]]:
 
 def weigh(values: Sequence[Any], depth: int = 0) -> int:
     """About how much memory values take. It depends on what they are, never on their order or how they were built."""
-    with suppress(TypeError, ValueError):
-        return 8 * len(bytes(values))  # Python shares its small integers
-    with suppress(TypeError, OverflowError):
-        return _INTEGER_BYTES * len(array("q", values))
+    if integers := packed_integers(values):
+        return integers[1]
     _check_depth(values, depth)
     total = _OBJECT_BYTES * len(values)
     for kind, same in by_type(values).items():
@@ -138,6 +136,15 @@ def weigh(values: Sequence[Any], depth: int = 0) -> int:
         elif _is_array(kind):
             total += sum(_OBJECT_BYTES + numbers.nbytes for numbers in same)
     return total
+
+
+def packed_integers(values: Sequence[Any]) -> tuple[memoryview, int] | None:
+    """Integers, bools included, as a buffer, with their weight. None if there is another value or a huge one."""
+    with suppress(TypeError, ValueError):
+        return memoryview(bytes(values)), 8 * len(values)  # Python shares its small integers
+    with suppress(TypeError, OverflowError):
+        return memoryview(array("q", values)), _INTEGER_BYTES * len(values)
+    return None
 
 
 def plain(value: Any) -> Any:

@@ -93,3 +93,27 @@ class ReusesAnArray(BatchMapReduce):
 
 def test_tables_over_a_reused_array(records):
     assert records(ReusesAnArray()) == [(number, [number]) for number in (0, 0, 1, 2, 2)]
+
+
+class Mixes(MapReduce):
+    """Long stretches of one type, so that some batches hold nothing else."""
+
+    def __init__(self, kinds):
+        self.kinds = kinds
+
+    def map(self, line):
+        yield "key", self.kinds[int(line) // 5000]
+
+    def combine(self, key, held):
+        return [[key, value] for value in held]
+
+    reduce = combine
+
+
+@pytest.mark.parametrize(
+    "kinds", [(1, 300, -(2**63)), (1, True, 0), (7, 2**63, 7), (300, 0.5, None), (False, True, False)]
+)
+def test_integers_come_back_as_they_were_among_other_values(tmp_path, kinds):
+    (tmp_path / "in").write_text("".join(f"{number}\n" for number in range(15_000)))
+    found = drive(Mixes(kinds), tmp_path / "in", tmp_path / "job", window=200_000).records()
+    assert [repr(value) for _, value in found] == [repr(kind) for kind in kinds for _ in range(5000)]
