@@ -19,11 +19,11 @@ import psutil
 
 from newt_yarn.appmaster.bsp.commits import CommitEnded, CommitManifest
 from newt_yarn.appmaster.bsp.recovery import Recovery, Stored
+from newt_yarn.appmaster.core import Core
 from newt_yarn.appmaster.events import (
     Command,
     ContainerJoined,
     ContainerLost,
-    Core,
     End,
     Event,
     Reported,

@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pyspark
 
 from benchmarks import hadoop_mapreduce
 from benchmarks.harness import NEWT, mini_cluster, row, scratch, timed
@@ -66,6 +65,8 @@ def newt(on: Path, folder: Path, source: StoredPath, output: StoredPath) -> floa
 
 
 def spark(cloud: Cloud, folder: Path, source: StoredPath, output: StoredPath) -> float:
+    import pyspark
+
     (folder / "spark_count.py").write_text(SPARK_JOB)
     home = Path(pyspark.__file__).parent
     settings = {
