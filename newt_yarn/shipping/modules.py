@@ -73,12 +73,16 @@ def _files_of(spec: ModuleSpec) -> Iterator[tuple[str, Path]]:
             yield f"{stem}/{inner.as_posix()}", path
 
 
-def _imports(path: Path, package: str) -> Iterator[str]:
+def syntax_tree(path: Path) -> ast.Module:
+    """Empty for a file that cannot be imported, since that imports and sets nothing."""
     try:
-        tree = ast.parse(path.read_bytes())
+        return ast.parse(path.read_bytes())
     except (SyntaxError, ValueError):
-        return  # a file that cannot be imported imports nothing
-    for node in ast.walk(tree):
+        return ast.Module([], [])
+
+
+def _imports(path: Path, package: str) -> Iterator[str]:
+    for node in ast.walk(syntax_tree(path)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from newt_yarn.errors import ProgramError
+from newt_yarn.shipping.modules import syntax_tree
 
 Settings = dict[tuple[str, str], Any]
 """By module and name."""
@@ -56,10 +57,7 @@ def _is_equal(value: Any, written: Any) -> bool:
 
 
 def _literals(path: Path) -> Iterator[tuple[str, Any]]:
-    try:
-        tree = ast.parse(path.read_bytes())
-    except (SyntaxError, ValueError):
-        return
+    tree = syntax_tree(path)
     rebound = {name for node in ast.walk(tree) if isinstance(node, ast.Global) for name in node.names}
     uses = list(_names_run_on_import(tree))
     stores, mentions = (
