@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 import psutil
 
 from newt_yarn.clusters.skein_support import OPEN_JAVA_UTIL, SERVICE, skein, without_proxies
+from newt_yarn.storage.log import PAGE_NOTE
 
 from .allocators import NeverJoined, Post
 from .events import ContainerGranted, ContainerLost
@@ -99,7 +100,7 @@ class YarnAllocator:
                 linked = OPEN_JAVA_UTIL in os.environ.get("JAVA_TOOL_OPTIONS", "")
                 for route, name in _PAGES.items():
                     ui.add_page(route, f"{server.url}/{route}", name if linked else None)
-                note(f"job page: {ui.address.rstrip('/')}{ui.proxy_prefix}/job")
+                note(f"{PAGE_NOTE}{ui.address.rstrip('/')}{ui.proxy_prefix}/job")
             except (OSError, psutil.Error, skein.SkeinError) as error:
                 note(f"there is no live job page: {error}")
 

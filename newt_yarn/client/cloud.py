@@ -35,7 +35,6 @@ STILL_RUNNING = "the job is still running; follow it with `newt attach`, or stop
 
 _EXIT_S = 15.0
 _LAUNCHER_POLL_S = 1.0
-_PAGE_NOTE = "job page: "
 _PAGE_AMONG = 100_000
 
 
@@ -106,8 +105,8 @@ class CloudJob:
         """The address of the live job page, which is among a master's first notes."""
         if self.launch.cluster and (master := self.place.master(self.launch.number)):
             for _, _, entry in islice(log.read(self.place, master[0]), _PAGE_AMONG):
-                if entry.is_note and entry.text.startswith(_PAGE_NOTE):
-                    return entry.text.removeprefix(_PAGE_NOTE)
+                if entry.is_note and entry.text.startswith(log.PAGE_NOTE):
+                    return entry.text.removeprefix(log.PAGE_NOTE)
         return None
 
     def give_way(self, launcher: Launcher) -> None:

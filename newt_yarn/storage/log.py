@@ -8,6 +8,8 @@ import msgspec
 from newt_yarn.storage import StoredPath
 from newt_yarn.storage.jobdir import Generation, JobDir, numbers_in
 
+PAGE_NOTE = "job page: "
+"""How the note that gives the live page's address begins."""
 HEADER = b'{"format":1}\n'
 
 
