@@ -136,7 +136,7 @@ class _Collected:
         self._any_keys = any_keys
 
     def add(self, pairs: Iterator[Any]) -> int:
-        """How many there were. This loop is a third of a word count, so it looks closer only when a type changes."""
+        """How many there were. This runs for every pair, so it looks closer only when a type changes."""
         keys, held, kinds, before = self.keys, self.values, self._kinds, len(self.keys)
         fixed, any_keys = None, self._any_keys
         for pair in pairs:

@@ -22,7 +22,8 @@ class Digest(Protocol):
 
 def read_split(plan: Plan, index: int, open_source: Callable[[Source], BinaryIO], digest: Digest) -> Iterator[Chunk]:
     """The chunks of a split, in order. `digest` is fed the stored bytes that they came from."""
-    json_schema = next((source.schema for source in plan.sources if source.schema), None)
+    has_json = any(plan.sources[piece.source].format == "jsonl" for piece in plan.splits[index])
+    json_schema = next((source.schema for source in plan.sources if source.schema), None) if has_json else None
     schemas = {}
     if plan.columns:
         from newt_yarn.mapreduce import tables
